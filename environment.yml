@@ -1,0 +1,25 @@
+name: simkit
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11,<3.14
+  - anywidget>=0.9
+  - bqplot>=0.12.45
+  - defusedxml>=0.7
+  - ipywidgets>=8.1
+  - jupyterlab>=4.2
+  - matplotlib-base>=3.8
+  - numba>=0.61
+  - numpy>=2.0
+  - pandas>=2.2
+  - pillow>=10
+  - pydantic>=2.7
+  - pyproj>=3.6
+  - pythreejs>=2.4.2
+  - pyyaml>=6
+  - scipy>=1.13
+  - tqdm>=4.66
+  - pip
+  - pip:
+      - .
