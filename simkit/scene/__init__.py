@@ -1,0 +1,9 @@
+"""The entity tree, its components and systems, and the meshes that they draw."""
+
+from simkit.scene.components import Camera, MeshRenderer
+from simkit.scene.entity import Entity
+from simkit.scene.mesh import Material, Mesh
+from simkit.scene.systems import Tick
+from simkit.scene.tree import Scene
+
+__all__ = ["Camera", "Entity", "Material", "Mesh", "MeshRenderer", "Scene", "Tick"]

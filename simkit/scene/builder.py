@@ -1,0 +1,65 @@
+"""Builds flat-shaded meshes out of coloured boxes and quads."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simkit.scene.mesh import Color, Mesh, rgb
+from simkit.space.transforms import Floats
+
+# A unit cube's corners are numbered 4x + 2y + z. Each face is counter-clockwise from outside.
+_CORNERS = np.array([(x, y, z) for x in (0, 1) for y in (0, 1) for z in (0, 1)])
+_FACES = np.array(
+    [(2, 3, 7, 6), (0, 4, 5, 1), (4, 6, 7, 5), (0, 1, 3, 2), (1, 5, 7, 3), (0, 2, 6, 4)]
+)
+
+
+class MeshBuilder:
+    def __init__(self) -> None:
+        self._quads: list[Floats] = [np.empty((0, 4, 3))]
+        self._colors: list[Floats] = [np.empty((0, 3))]
+
+    def quads(self, corners_m: ArrayLike, color: Color) -> Self:
+        """Add quads (..., 4, 3), each counter-clockwise from its visible side."""
+        quads = np.asarray(corners_m, np.float64).reshape(-1, 4, 3)
+        self._quads.append(quads)
+        self._colors.append(np.broadcast_to(rgb(color), (len(quads), 3)))
+        return self
+
+    def box(
+        self, low_m: ArrayLike, high_m: ArrayLike, color: Color, poses: Floats | None = None
+    ) -> Self:
+        """Add the box between two opposite corners, once at each of `poses` (n, 4, 4) if given."""
+        low, high = np.minimum(low_m, high_m), np.maximum(low_m, high_m)
+        quads = np.where(_CORNERS, high, low)[_FACES]
+        return self.quads(quads if poses is None else placed(poses, quads), color)
+
+    def mirrored_box(self, low_m: ArrayLike, high_m: ArrayLike, color: Color) -> Self:
+        """Add a box and its mirror image on the other side of x = 0."""
+        flip = np.array([-1, 1, 1])
+        return self.box(low_m, high_m, color).box(flip * low_m, flip * high_m, color)
+
+    def sweep(self, outline_m: ArrayLike, poses: Floats, color: Color) -> Self:
+        """Drag an outline (k, 2) of x and y, clockwise seen from +z, through `poses` along -z."""
+        rings = placed(poses, np.pad(np.asarray(outline_m, np.float64), ((0, 0), (0, 1))))
+        near, far = rings[:-1], rings[1:]
+        return self.quads(np.stack([near[:, :-1], near[:, 1:], far[:, 1:], far[:, :-1]], 2), color)
+
+    def build(self) -> Mesh:
+        quads = np.concatenate(self._quads)
+        normals = np.cross(quads[:, 2] - quads[:, 0], quads[:, 3] - quads[:, 1])
+        normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-300)
+        colors = np.rint(np.concatenate(self._colors) * 255).astype(np.uint8)
+        indices = 4 * np.arange(len(quads))[:, None] + np.array([0, 1, 2, 0, 2, 3])
+        attributes: dict[str, Any] = {
+            "normal": normals.repeat(4, axis=0),
+            "color": colors.repeat(4, axis=0),
+        }
+        return Mesh(quads.reshape(-1, 3), indices, attributes)
+
+
+def placed(poses: Floats, points_m: Floats) -> Floats:
+    """Points (..., 3) carried to each of `poses` (n, 4, 4): (n, ..., 3)."""
+    moved = points_m.reshape(-1, 3) @ poses[:, :3, :3].transpose(0, 2, 1) + poses[:, None, :3, 3]
+    return moved.reshape(len(poses), *points_m.shape)

@@ -1,0 +1,170 @@
+"""An entity: a handle to one row of a scene's arrays."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simkit import errors
+from simkit.scene.table import NO_PARENT
+from simkit.space.transforms import Floats, decompose, invert
+
+if TYPE_CHECKING:
+    from simkit.scene.tree import Scene
+
+C = TypeVar("C")
+
+
+class Entity:
+    """A named place in the tree, with a transform relative to its parent, and components.
+
+    Make one with `Scene.spawn`.
+    """
+
+    def __init__(self, scene: "Scene", row: int, name: str) -> None:
+        self.scene, self.row, self.name = scene, row, name
+        self._children: dict[Entity, None] = {}  # An ordered set.
+
+    @property
+    def position_m(self) -> Floats:
+        """In the parent's frame; for a root, in the world or the render frame."""
+        return errors.read_only(self.scene.table.position_m[self.row].copy())
+
+    @position_m.setter
+    def position_m(self, position_m: ArrayLike) -> None:
+        self.scene.table.position_m[self.row] = errors.vector("position_m", position_m)
+
+    @property
+    def rotation(self) -> Floats:
+        """A unit quaternion (x, y, z, w)."""
+        return errors.read_only(self.scene.table.rotation[self.row].copy())
+
+    @rotation.setter
+    def rotation(self, rotation: ArrayLike) -> None:
+        self.scene.table.rotation[self.row] = checked_rotation(rotation)
+
+    @property
+    def scale(self) -> Floats:
+        return errors.read_only(self.scene.table.scale[self.row].copy())
+
+    @scale.setter
+    def scale(self, scale: ArrayLike) -> None:
+        self.scene.table.scale[self.row] = checked_scale(scale)
+
+    @property
+    def active(self) -> bool:
+        """An inactive entity and its descendants are neither stepped nor drawn."""
+        return bool(self.scene.table.active[self.row])
+
+    @active.setter
+    def active(self, active: bool) -> None:
+        self.scene.table.active[self.row] = bool(active)
+
+    @property
+    def distant(self) -> bool:
+        """Whether it is stepped and drawn from outside the box too, as a sky or a planet is."""
+        return bool(self.scene.table.distant[self.row])
+
+    @distant.setter
+    def distant(self, distant: bool) -> None:
+        self.scene.table.distant[self.row] = bool(distant)
+
+    @property
+    def in_render_frame(self) -> bool:
+        """Whether a root is placed in render coordinates, and so moves with the origin."""
+        return bool(self.scene.table.in_render_frame[self.row])
+
+    @in_render_frame.setter
+    def in_render_frame(self, in_render_frame: bool) -> None:
+        self.scene.table.in_render_frame[self.row] = bool(in_render_frame)
+
+    @property
+    def world_from_entity(self) -> Floats:
+        """The (4, 4) matrix from this entity's frame to the world's."""
+        return self.scene.world_from(np.array([self.row]))[0]
+
+    @property
+    def world_position_m(self) -> Floats:
+        table = self.scene.table
+        if table.parent[self.row] == NO_PARENT and not table.in_render_frame[self.row]:
+            return table.position_m[self.row].copy()
+        return self.world_from_entity[:3, 3].copy()
+
+    @property
+    def parent(self) -> "Entity | None":
+        row = self.scene.table.parent[self.row]
+        return None if row == NO_PARENT else self.scene.at_row(row)
+
+    @property
+    def children(self) -> tuple["Entity", ...]:
+        return tuple(self._children)
+
+    @property
+    def root(self) -> "Entity":
+        return [self, *self.ancestors()][-1]
+
+    def ancestors(self) -> Iterator["Entity"]:
+        """The parent, its parent, and so on up."""
+        above = self.parent
+        while above is not None:
+            yield above
+            above = above.parent
+
+    def walk(self) -> Iterator["Entity"]:
+        """This entity and all below it, parents first."""
+        pending = [self]
+        while pending:
+            entity = pending.pop()
+            yield entity
+            pending.extend(reversed(entity._children))
+
+    def set_parent(self, parent: "Entity | None", keep_world_pose: bool = False) -> None:
+        if parent is not None:
+            self.scene.require("parent", parent)
+            if parent is self or self in parent.ancestors():
+                raise errors.SimkitError(
+                    f"{parent.name!r} cannot be the parent of {self.name!r}: that makes a cycle"
+                )
+        if keep_world_pose:
+            world_from_parent = np.eye(4) if parent is None else parent.world_from_entity
+            pose = decompose(invert(world_from_parent) @ self.world_from_entity)
+            self.position_m, self.rotation, self.scale = pose
+            self.in_render_frame = False
+        if self.parent is not None:
+            del self.parent._children[self]
+        if parent is not None:
+            parent._children[self] = None
+        self.scene.table.parent[self.row] = NO_PARENT if parent is None else parent.row
+
+    @property
+    def components(self) -> tuple[Any, ...]:
+        return self.scene.components_of(self)
+
+    def add(self, component: C) -> C:
+        """Attach a component, in place of any other of its type, and return it."""
+        self.scene.attach(self, component)
+        return component
+
+    def get(self, kind: type[C]) -> C | None:
+        return self.scene.having(kind).get(self)
+
+    def __repr__(self) -> str:
+        return f"Entity({self.name!r})"
+
+
+def checked_rotation(rotation: ArrayLike) -> Floats:
+    quaternion = errors.vector("rotation", rotation, size=4)
+    length = float(np.linalg.norm(quaternion))
+    if not 0 < length < np.inf:
+        raise errors.SimkitError("rotation must be a quaternion (x, y, z, w); none is (0, 0, 0, 1)")
+    # A unit quaternion keeps its bits, so that a saved one loads as it was.
+    return quaternion if abs(length - 1) < 1e-12 else quaternion / length
+
+
+def checked_scale(scale: ArrayLike) -> Floats:
+    factors = errors.finite_array("scale", scale)
+    factors = errors.vector("scale", np.full(3, factors) if factors.ndim == 0 else factors)
+    if not factors.all():
+        raise errors.SimkitError(f"scale must not be 0 on any axis, but is {factors.tolist()}")
+    return factors

@@ -1,0 +1,42 @@
+"""Scenery: things too large to be entities, which are meshed piece by piece around the eye.
+
+Scenery is a cache of what the world already determines, so it never changes a simulation.
+"""
+
+import time
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from simkit.scene.mesh import Material, Mesh
+from simkit.space import SimBox
+from simkit.space.transforms import Floats
+
+
+class Piece(NamedTuple):
+    """A mesh in small local coordinates, and its place (4, 4) in the world."""
+
+    mesh: Mesh
+    material: Material
+    world_from_mesh: Floats
+
+
+@dataclass
+class Sight:
+    """What one frame asks of the scenery. Positions are in the world frame."""
+
+    eye_m: Floats
+    focus_m: Floats
+    box: SimBox
+    reach_m: float  # How far from the focus to draw.
+    deadline_s: float  # On `time.perf_counter`.
+    complete: bool = True  # Turns false once something had to wait for a later frame.
+
+    def has_time(self) -> bool:
+        """Ask before building each piece that could wait."""
+        self.complete = self.complete and time.perf_counter() < self.deadline_s
+        return self.complete
+
+
+class Scenery(Protocol):
+    def pieces(self, sight: Sight) -> list[Piece]:
+        """What to draw now. Whatever is not returned may be released."""
