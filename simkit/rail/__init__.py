@@ -1,0 +1,8 @@
+"""Tracks, and the trains that run on them."""
+
+from simkit.rail.generate import generate_track
+from simkit.rail.stock import RollingStock
+from simkit.rail.track import Track
+from simkit.rail.train import Train
+
+__all__ = ["RollingStock", "Track", "Train", "generate_track"]

@@ -1,0 +1,70 @@
+"""A long line from a seed."""
+
+import math
+
+import numpy as np
+
+from simkit import errors
+from simkit.rail.track import Track
+
+DEFAULT_LENGTH_M = 10_200e3  # Leaves room to drive on from the 10,000 km mark.
+MAX_LENGTH_M = 100_000e3
+# Between +x and +z, so that both coordinates grow and the error shows across the view.
+_DIAGONAL_DEG = -45.0
+_TRANSITION_M = 150.0
+_VERTICAL_CURVE_M = 300.0
+_STEEPEST = 0.012
+
+
+def generate_track(seed: int = 0, length_m: float = DEFAULT_LENGTH_M) -> Track:
+    """A line that winds about the diagonal from the world's origin, and starts level."""
+    seed = errors.integer("seed", seed, 0, 2**63 - 1)
+    length_m = errors.within("length_m", length_m, 1000, MAX_LENGTH_M)
+    plan_random, profile_random = np.random.default_rng(seed).spawn(2)
+    return Track(
+        _cut(_curves(plan_random, length_m), length_m),
+        _cut(_gradients(profile_random, length_m), length_m),
+        heading_deg=_DIAGONAL_DEG,
+    )
+
+
+def _curves(random: np.random.Generator, length_m: float) -> list[tuple[float, float]]:
+    at_m, angle, aside_m = 250.0, 0.0, 0.0  # The angle to the diagonal, and the distance from it.
+    knots = [(0.0, 0.0), (at_m, 0.0)]
+    while at_m < length_m:
+        swing, radius_m, straight_m = random.uniform((0.12, 1400, 200), (0.42, 3000, 1200)).tolist()
+        target = -math.copysign(swing, aside_m)  # Always back towards the diagonal.
+        arc_m = max(abs(target - angle) * radius_m - _TRANSITION_M, 0.0)
+        curvature = (target - angle) / (arc_m + _TRANSITION_M)
+        for span_m, value in (
+            (_TRANSITION_M, curvature),
+            (arc_m, curvature),
+            (_TRANSITION_M, 0.0),
+            (straight_m, 0.0),
+        ):
+            at_m += span_m
+            knots.append((at_m, value))
+        aside_m += (arc_m + 2 * _TRANSITION_M) * math.sin((angle + target) / 2)
+        aside_m += straight_m * math.sin(target)
+        angle = target
+    return knots
+
+
+def _gradients(random: np.random.Generator, length_m: float) -> list[tuple[float, float]]:
+    at_m, height_m, previous = 1200.0, 0.0, 0.0
+    knots = [(0.0, 0.0), (at_m, 0.0)]
+    while at_m < length_m:
+        wanted_m, run_m = random.uniform((-20, 800), (40, 3000)).tolist()
+        gradient = min(max((wanted_m - height_m) / run_m, -_STEEPEST), _STEEPEST)
+        knots += [
+            (at_m + _VERTICAL_CURVE_M, gradient),
+            (at_m + _VERTICAL_CURVE_M + run_m, gradient),
+        ]
+        height_m += (previous + gradient) / 2 * _VERTICAL_CURVE_M + gradient * run_m
+        at_m, previous = knots[-1]
+    return knots
+
+
+def _cut(knots: list[tuple[float, float]], length_m: float) -> list[tuple[float, float]]:
+    last = float(np.interp(length_m, *np.transpose(knots)))
+    return [knot for knot in knots if knot[0] < length_m] + [(length_m, last)]

@@ -1,0 +1,49 @@
+"""Finds the stretches of a track that pass near a place, however long the track is."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from simkit.rail.track import LEAD_IN_M, Track
+from simkit.space.transforms import Floats
+
+SPACING_M = 64.0
+
+
+class TrackFinder:
+    """A k-d tree over points of the track, in plan (x, z). It is built on first use."""
+
+    def __init__(self, track: Track) -> None:
+        self.track = track
+
+    def stretches(self, plan_m: Floats, radius_m: float) -> Floats:
+        """The sorted starts of the stretches, each `SPACING_M` long, that may lie within reach."""
+        found = self._tree.query_ball_point(plan_m, radius_m + SPACING_M / 2, return_sorted=True)
+        return self._starts_m[found]
+
+    def points(self, plan_m: Floats, radius_m: float, every_m: float) -> Floats:
+        """World points (n, 3) along those stretches. `every_m` divides `SPACING_M`."""
+        chainages_m = self.stretches(plan_m, radius_m)[:, None] + np.arange(0, SPACING_M, every_m)
+        return self._positions_m(chainages_m.ravel())
+
+    def nearest(self, plan_m: Floats) -> tuple[Floats, Floats]:
+        """Roughly how far the track is from each point (..., 2), and how high it is there."""
+        distances_m, found = self._tree.query(plan_m)
+        return distances_m, self._middles_m[found, 1]
+
+    @cached_property
+    def _starts_m(self) -> Floats:
+        return np.arange(-LEAD_IN_M // SPACING_M * SPACING_M, self.track.length_m, SPACING_M)
+
+    @cached_property
+    def _middles_m(self) -> Floats:
+        return self._positions_m(self._starts_m + SPACING_M / 2)
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(self._middles_m[:, ::2], balanced_tree=False)
+
+    def _positions_m(self, chainages_m: Floats) -> Floats:
+        on_line_m = np.clip(chainages_m, -LEAD_IN_M, self.track.length_m)
+        return self.track.poses_unchecked(on_line_m)[:, :3, 3].copy()

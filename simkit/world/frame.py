@@ -1,0 +1,134 @@
+"""A Frame: everything that one picture needs, as plain data."""
+
+import math
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from simkit.scene import Camera, Entity, Material, Mesh, MeshRenderer
+from simkit.scene.mesh import rgb
+from simkit.scene.scenery import Piece, Sight
+from simkit.scene.sky import SKY_MATERIAL, SKY_MESH
+from simkit.scene.tree import rows_of
+from simkit.space import Frustum, Technique
+from simkit.space.transforms import Floats, Floats32, compose, invert, translation
+from simkit.world.simulation import Simulation
+
+GHOST = Material("#56d4ff", shader="ghost", opacity=0.45)
+# A 24-bit depth buffer copes with this ratio of far to near. Beyond it, depth is logarithmic.
+MAX_LINEAR_DEPTH_RATIO = 1e5
+
+
+@dataclass
+class Frame:
+    """Meshes in drawing order, each with its material and its float32 model matrix."""
+
+    meshes: list[Mesh]
+    materials: list[Material]
+    models: Floats32  # (n, 4, 4)
+    uniforms: dict[str, Floats32]  # By their names in the shaders.
+    log_depth: bool
+    culled: int  # How many meshes lay outside the frustum.
+    complete: bool  # False while some scenery is still to be meshed.
+
+    @property
+    def triangle_count(self) -> int:
+        return sum(mesh.triangle_count for mesh in self.meshes)
+
+
+def build_frame(
+    sim: Simulation,
+    aspect: float = 16 / 9,
+    *,
+    technique: Technique | None = None,
+    ghost: bool = False,
+    budget_s: float = math.inf,
+) -> Frame:
+    """What `sim.camera` sees, narrowed by `technique`, meshing scenery for at most `budget_s`."""
+    sim.settle()
+    sim.overview.follow(sim)
+    technique = technique or sim.technique
+    world, origin, lens = sim.world, sim.origin_under(technique), sim.camera.get(Camera) or Camera()
+
+    reach_m = float(np.linalg.norm(sim.box.size_m)) if lens.whole_box else sim.view_distance_m
+    eye_m, focus_m = sim.camera.world_position_m, sim.focus.world_position_m
+    sight = Sight(eye_m, focus_m, sim.box, reach_m, time.perf_counter() + budget_s)
+    pieces = [piece for scenery in world.scenery for piece in scenery.pieces(sight)]
+    if sim.camera is sim.overview.entity:
+        pieces += sim.overview.guides(sim)
+    if ghost:
+        pieces += _ghost(sim)
+
+    drawn = _renderers(sim)
+    meshes = [renderer.mesh for _, renderer in drawn] + [piece.mesh for piece in pieces]
+    materials = [renderer.material for _, renderer in drawn] + [piece.material for piece in pieces]
+    posed = world.render_from(rows_of([sim.camera, *(entity for entity, _ in drawn)]), origin)
+    world_from_piece = np.array([piece.world_from_mesh for piece in pieces]).reshape(-1, 4, 4)
+    render_from_eye = posed[0]
+    render_from_model = np.concatenate([posed[1:], origin.render_from_world @ world_from_piece])
+
+    clip_from_eye = lens.clip_from_eye(aspect)
+    order = _cull_and_sort(
+        meshes, materials, invert(render_from_eye) @ render_from_model, clip_from_eye
+    )
+    models, view = technique.narrow(render_from_model[order], render_from_eye)
+
+    sky, turn = world.sky, origin.render_from_world[:3, :3]
+    uniforms = {
+        "viewFromRender": view,
+        "clipFromView": clip_from_eye,
+        "depthRange": (lens.near_m, lens.far_m),
+        "towardSun": _unit(turn @ sky.toward_sun),
+        "skyUp": _unit(turn @ sky.up),
+        "zenith": rgb(sky.zenith),
+        "horizon": rgb(sky.horizon),
+        "fogPerMetre": 1 / reach_m if sky.fog and not lens.whole_box else 0.0,
+    }
+    return Frame(
+        [meshes[n] for n in order] + [SKY_MESH],
+        [materials[n] for n in order] + [SKY_MATERIAL],
+        np.concatenate([models, np.eye(4, dtype=np.float32)[None]]),
+        {name: np.asarray(value, np.float32) for name, value in uniforms.items()},
+        log_depth=lens.far_m / lens.near_m > MAX_LINEAR_DEPTH_RATIO,
+        culled=len(meshes) - len(order),
+        complete=sight.complete,
+    )
+
+
+def _renderers(sim: Simulation) -> list[tuple[Entity, MeshRenderer]]:
+    present = sim.world.present(sim.box, sim.focus)
+    return [pair for pair in sim.world.having(MeshRenderer).items() if present[pair[0].row]]
+
+
+def _ghost(sim: Simulation) -> list[Piece]:
+    """The focus once more, where its twin believes it to be, and a little larger to show."""
+    offset = translation(sim.gauges.twin.position_m - sim.focus.world_position_m)
+    swell = compose((0, 0, 0), scale=(1.06, 1.03, 1.005))
+    return [
+        Piece(renderer.mesh, GHOST, offset @ entity.world_from_entity @ swell)
+        for entity in sim.focus.walk()
+        if (renderer := entity.get(MeshRenderer)) and entity.active
+    ]
+
+
+def _cull_and_sort(
+    meshes: list[Mesh], materials: list[Material], eye_from_model: Floats, clip_from_eye: Floats
+) -> list[int]:
+    """The meshes in view: solid ones near to far, blended ones far to near, then those on top."""
+    bounds_m = np.array([mesh.bounds_m for mesh in meshes]).reshape(-1, 2, 3)
+    turn = eye_from_model[:, :3, :3]
+    center_m = np.einsum("nij,nj->ni", turn, bounds_m[:, 0]) + eye_from_model[:, :3, 3]
+    seen = Frustum(clip_from_eye).sees_turned_boxes(center_m, turn * bounds_m[:, None, 1])
+    distance_m = np.linalg.norm(center_m, axis=1).tolist()
+
+    def place(n: int) -> tuple[int, float]:
+        if materials[n].on_top:
+            return 2, n
+        return (1, -distance_m[n]) if materials[n].blended else (0, distance_m[n])
+
+    return sorted(np.flatnonzero(seen).tolist(), key=place)
+
+
+def _unit(direction: Floats) -> Floats:
+    return direction / np.linalg.norm(direction)

@@ -1,0 +1,124 @@
+"""The overview: a camera high above the box, and the guides that make a shift visible."""
+
+import math
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from simkit import errors
+from simkit.scene import Camera, Entity, Material, Mesh, Scene
+from simkit.scene.builder import MeshBuilder
+from simkit.scene.scenery import Piece
+from simkit.space.transforms import compose, looking, translation
+
+if TYPE_CHECKING:
+    from simkit.world.simulation import Simulation
+
+HOLDS = ("render", "world")
+# Okabe and Ito's palette, which colour-blind viewers can tell apart.
+BOX_COLOR, THRESHOLD_COLOR, ORIGIN_COLOR, FOCUS_COLOR = "#0072b2", "#f0e442", "#ffffff", "#d55e00"
+_GUIDE = Material(shader="unlit", two_sided=True, on_top=True)
+_FAINT = Material(shader="unlit", opacity=0.3, on_top=True)
+_BACK = np.array([-0.3, 0.52, 0.8]) / math.hypot(-0.3, 0.52, 0.8)  # From target to eye.
+_PAN_S = 0.7
+
+
+class Overview:
+    """A component of the "overview" camera, which holds it still in one of two frames.
+
+    Held in the "render" frame it moves with the box, so that the world snaps back at a shift. Held
+    in the "world" frame it sees the box hop, and pans on only when the box is about to leave.
+    """
+
+    entity: Entity
+
+    def __init__(self) -> None:
+        self._hold, self._zoom = "render", 1.0
+        self._target_m, self._goal_m = np.full(3, np.inf), np.zeros(3)
+
+    @staticmethod
+    def of(world: Scene) -> "Overview":
+        """The world's overview, which is added if there is none."""
+        if not world.having(Overview):
+            camera = Camera(fov_deg=16, whole_box=True)
+            world.spawn("overview", camera, Overview(), rotation=looking(-_BACK), distant=True)
+        return next(iter(world.having(Overview).values()))
+
+    def attached(self, entity: Entity) -> None:
+        self.entity = entity
+
+    @property
+    def hold(self) -> str:
+        return self._hold
+
+    @hold.setter
+    def hold(self, hold: str) -> None:
+        self._hold = errors.one_of("hold", hold, HOLDS)
+
+    @property
+    def zoom(self) -> float:
+        """At 1 the box's outline fills the view."""
+        return self._zoom
+
+    @zoom.setter
+    def zoom(self, zoom: float) -> None:
+        self._zoom = errors.within("zoom", zoom, 0.5, 16)
+
+    def follow(self, sim: "Simulation", dt_s: float = 0.0) -> None:
+        lens = self.entity.get(Camera)
+        if sim.camera is not self.entity or lens is None:
+            return
+        center_m, distance_m = sim.box.center_m, self._distance_m(sim)
+        if self._hold == "render" or math.dist(center_m, self._target_m) > distance_m / 3:
+            self._target_m = self._goal_m = center_m
+        elif math.dist(center_m, self._goal_m) > distance_m / 12:
+            self._goal_m = center_m + (center_m - self._goal_m) / 2
+        if away_m := math.dist(self._goal_m, self._target_m):
+            share = min(dt_s / _PAN_S * distance_m / 6 / away_m, 1.0)
+            self._target_m = self._target_m + (self._goal_m - self._target_m) * share
+        self.entity.position_m = self._target_m + _BACK * distance_m
+        lens.near_m, lens.probe_distance_m = distance_m / 10, distance_m
+        lens.far_m = distance_m + 2 * float(sim.box.size_m.max())
+
+    def guides(self, sim: "Simulation") -> list[Piece]:
+        """The box and its threshold, a pin on the render origin, and one on the focus."""
+        pen_m = self._distance_m(sim) / 1800
+        outline, edges = _box_guides(*sim.box.size_m.tolist(), sim.threshold_m, pen_m)
+        origin_m, focus_m = sim.origin.to_world((0, 0, 0)), sim.focus.world_position_m
+        return [
+            Piece(edges, _FAINT, translation(sim.box.center_m)),
+            Piece(outline, _GUIDE, translation(sim.box.center_m)),
+            Piece(_pin(ORIGIN_COLOR, 62), _GUIDE, compose(origin_m, scale=pen_m)),
+            Piece(_pin(FOCUS_COLOR, 36), _GUIDE, compose(focus_m, scale=pen_m)),
+        ]
+
+    def _distance_m(self, sim: "Simulation") -> float:
+        return 3 * float(sim.box.size_m[::2].max()) / self._zoom
+
+
+@lru_cache(maxsize=4)
+def _box_guides(
+    x_m: float, y_m: float, z_m: float, threshold_m: float, pen_m: float
+) -> tuple[Mesh, Mesh]:
+    """The box's outline and threshold at the height of its centre; and its twelve edges."""
+    mesh, edges, half_m = MeshBuilder(), MeshBuilder(), np.array([x_m, y_m, z_m]) / 2
+    for side in (-1, 1):
+        for level, builder in ((-1, edges), (0, mesh), (1, edges)):
+            for middle, along in (((0, level, side), (1, 0, 0)), ((side, level, 0), (0, 0, 1))):
+                reach_m = half_m * along + pen_m
+                builder.box(half_m * middle - reach_m, half_m * middle + reach_m, BOX_COLOR)
+        for other in (-1, 1):
+            foot_m, head_m = half_m * (side, -1, other), half_m * (side, 1, other)
+            edges.box(foot_m - pen_m, head_m + pen_m, BOX_COLOR)
+    angles = np.linspace(0, 2 * np.pi, 65)
+    circle = np.column_stack([np.cos(angles), 0 * angles, np.sin(angles)])
+    inner, outer = circle * (threshold_m - 1.5 * pen_m), circle * (threshold_m + 1.5 * pen_m)
+    ring = np.stack([inner[:-1], inner[1:], outer[1:], outer[:-1]], axis=1)
+    return mesh.quads(ring, THRESHOLD_COLOR).build(), edges.build()
+
+
+@lru_cache(maxsize=2)
+def _pin(color: str, height: float) -> Mesh:
+    mesh = MeshBuilder().box((-0.9, 0, -0.9), (0.9, height, 0.9), color)
+    return mesh.box((-4.5, height, -4.5), (4.5, height + 9, 4.5), color).build()

@@ -1,0 +1,309 @@
+"""The Simulation: steps a world in fixed ticks, and keeps the box on the focus."""
+
+import copy
+import math
+import weakref
+from collections import deque
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simkit import errors
+from simkit.rail import Train
+from simkit.scene import Camera, Entity, Tick
+from simkit.scene.systems import Inputs
+from simkit.space import Origin, PointOrigin, SimBox, Technique
+from simkit.space.box import DEFAULT_SIZE_M
+from simkit.space.techniques import as_technique, at_the_box
+from simkit.space.transforms import Floats
+from simkit.world.game_world import GameWorld
+from simkit.world.gauges import Gauges, Reading
+from simkit.world.log import Log
+from simkit.world.overview import Overview
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TELEMETRY_HZ = 4
+MAX_TELEMETRY_ROWS = 250_000  # 17 hours.
+MAX_SHIFT_ROWS = 100_000
+MAX_TICKS = 100_000_000  # In one call: 19 days at 60 Hz.
+_ENDS = [f"{end}_{axis}_m" for end in ("from", "to") for axis in "xyz"]
+
+
+class Simulation:
+    """A world, a clock, and a SimBox that follows the focus.
+
+    The focus is the first train unless another entity is given. By default the threshold is a
+    sixteenth of the box's width and the view distance a quarter: 256 m and 1,024 m.
+
+    A world belongs to its newest Simulation, which puts the trains back where they began. An
+    older one carries on with a copy.
+    """
+
+    def __init__(
+        self,
+        world: GameWorld | None = None,
+        technique: str | Technique = "simbox",
+        *,
+        threshold_m: float | None = None,
+        box_size_m: ArrayLike = DEFAULT_SIZE_M,
+        view_distance_m: float | None = None,
+        focus: Entity | Train | None = None,
+        tick_hz: float = 60.0,
+    ) -> None:
+        self._world = GameWorld.generate() if world is None else world
+        errors.instance("world", self._world, GameWorld)
+        self._technique = as_technique(technique)
+        self._tick_hz = errors.within("tick_hz", tick_hz, 1, 10_000)
+        size_m = errors.finite_array("box_size_m", box_size_m)
+        self._box = SimBox(size_m=np.full(3, size_m) if size_m.ndim == 0 else size_m)
+        width_m = float(self._box.size_m[::2].min())
+        view_m = width_m / 4 if view_distance_m is None else view_distance_m
+        self._view_distance_m = errors.positive("view_distance_m", view_m)
+        self.threshold_m = width_m / 16 if threshold_m is None else threshold_m
+        chosen = None if focus is None else self._as_entity(focus)
+
+        self._take_world()
+        self.ticks = 0
+        self.inputs = Inputs()
+        self.driver: object = None  # The live view that steps it, if any.
+        self.view_height_px = 1080.0  # For jitter in pixels. A live view puts its own here.
+        self.shift_log = Log(["time_s", *_ENDS, "travelled_m", "cause"], MAX_SHIFT_ROWS, ["cause"])
+        columns = [*Reading._fields, "reset"]
+        self.telemetry_log = Log(columns, MAX_TELEMETRY_ROWS, ["technique", "reset"])
+        self._commands: deque[Callable[[], object]] = deque()
+        self._focus = chosen or self._default_focus()
+        self.overview = Overview.of(self._world)
+        self._camera = next(iter(self.cameras.values()))
+        self._box.recenter(self._focus.world_position_m)
+        self.gauges = Gauges(self)
+        self.overview.follow(self)
+
+    @property
+    def world(self) -> GameWorld:
+        return self._world
+
+    @property
+    def box(self) -> SimBox:
+        return self._box
+
+    @property
+    def tick_hz(self) -> float:
+        return self._tick_hz
+
+    @property
+    def time_s(self) -> float:
+        return self.ticks / self._tick_hz
+
+    @property
+    def view_distance_m(self) -> float:
+        return self._view_distance_m
+
+    @property
+    def technique(self) -> Technique:
+        """Set it to a Technique or its name, at any time. That resets the twins."""
+        return self._technique
+
+    @technique.setter
+    def technique(self, technique: str | Technique) -> None:
+        chosen = as_technique(technique)
+        if chosen is not self._technique:
+            self._technique = chosen
+            self._start_afresh("technique")
+
+    @property
+    def threshold_m(self) -> float:
+        """How far the focus may go from the box's centre before the box recentres on it."""
+        return self._threshold_m
+
+    @threshold_m.setter
+    def threshold_m(self, threshold_m: float) -> None:
+        wanted_m, most_m = errors.positive("threshold_m", threshold_m), self.max_threshold_m
+        if wanted_m > most_m:
+            cure = f"use at most {most_m:g}" if most_m > 0 else "use a shorter view_distance_m"
+            size = " x ".join(f"{side_m:g}" for side_m in self._box.size_m)
+            raise errors.SimkitError(
+                f"threshold_m={wanted_m:g} plus a {self._view_distance_m:g} m view does not fit "
+                f"a box of {size} m; {cure}, or a larger box_size_m"
+            )
+        self._threshold_m = wanted_m
+
+    @property
+    def max_threshold_m(self) -> float:
+        x_m, y_m, z_m = (self._box.size_m / 2).tolist()
+        return min(min(x_m, z_m) - self._view_distance_m, y_m)
+
+    @property
+    def focus(self) -> Entity:
+        """The entity that the box follows. Set it to an entity or a train."""
+        return self._focus
+
+    @focus.setter
+    def focus(self, focus: Entity | Train) -> None:
+        entity = self._as_entity(focus)
+        if entity is not self._focus:
+            self._focus = entity
+            cameras = self.cameras
+            self._camera = cameras.get(self._camera.name) or next(iter(cameras.values()))
+            self._start_afresh("focus", recenter=True)
+
+    @property
+    def trains(self) -> tuple[Train, ...]:
+        return self._world.trains
+
+    @property
+    def focused_train(self) -> Train | None:
+        return self._focus.root.get(Train)
+
+    @property
+    def train(self) -> Train:
+        """The focused train, or the first one while the focus is on something else."""
+        if not self.trains:
+            raise errors.SimkitError("this world has no train: make it with GameWorld(track)")
+        return self.focused_train or self.trains[0]
+
+    @property
+    def cameras(self) -> dict[str, Entity]:
+        """The cameras by name: those that ride with the focus or its train, then the others."""
+        everywhere, train = self._world.having(Camera), self.trains and self.train.entity
+        riding = [e for e in everywhere if e.root in (self._focus.root, train)]
+        loose = [e for e in everywhere if e.root.get(Train) is None]
+        cameras: dict[str, Entity] = {}
+        for entity in sorted(riding + loose, key=lambda e: e.get(Overview) is not None):
+            cameras.setdefault(entity.name, entity)
+        return cameras
+
+    @property
+    def camera(self) -> Entity:
+        """The entity that is looked through. Set it to an entity with a Camera, or to its name."""
+        return self._camera
+
+    @camera.setter
+    def camera(self, camera: str | Entity) -> None:
+        if not isinstance(camera, Entity):
+            camera = self.cameras[errors.one_of("camera", camera, self.cameras)]
+        if self._world.require("camera", camera).get(Camera) is None:
+            raise errors.SimkitError(f"{camera!r} has no Camera: add one with .add(scene.Camera())")
+        self._camera = camera
+        self.overview.follow(self)
+
+    @property
+    def origin(self) -> Origin:
+        """What the technique subtracts from world coordinates."""
+        return self.origin_under(self._technique)
+
+    def origin_under(self, technique: Technique) -> Origin:
+        if technique.origin is at_the_box:
+            return self._world.origin
+        twin = self.gauges.twin_under(self, technique)
+        axes = zip(twin.anchor_m, self._box.center_m, self._camera.world_position_m, strict=True)
+        return PointOrigin([technique.origin(*axis) for axis in axes])
+
+    @property
+    def shifts(self) -> "pd.DataFrame":
+        """Each move of the box. Its `cause` is "threshold", "teleport" or "focus"."""
+        return self.shift_log.to_frame()
+
+    @property
+    def telemetry(self) -> "pd.DataFrame":
+        """Four readings a second, and one at each `reset` of the twins, which names its cause."""
+        return self.telemetry_log.to_frame()
+
+    def teleport(self, chainage_m: float) -> None:
+        """Put the train elsewhere on the line at its present speed, and the box with it."""
+        train = self.train
+        train.move_to(chainage_m)
+        self._focus = self._focus if self.focused_train else train.entity
+        self._start_afresh("teleport", recenter=True)
+
+    def queue(self, command: Callable[[], object]) -> None:
+        """Have `command()` called before the next tick. Safe from any thread."""
+        self._commands.append(command)
+
+    def settle(self) -> None:
+        """Apply queued commands, and catch up with changes made from outside, without a tick."""
+        while self._commands:
+            self._commands.popleft()()
+        if self._focus not in self._world:
+            self.focus = self._default_focus()
+        if self._camera not in self._world:
+            self.overview = Overview.of(self._world)
+            self.camera = next(iter(self.cameras))
+        if self._focus.world_position_m.tolist() != self.gauges.position_m.tolist():
+            self._start_afresh("teleport", recenter=True)
+
+    def run(self, duration_s: float) -> None:
+        """Step for this long, to the nearest tick, as fast as possible. Nothing is meshed."""
+        longest_s = MAX_TICKS / self._tick_hz
+        self.step(round(errors.within("duration_s", duration_s, 0, longest_s) * self._tick_hz))
+
+    def step(self, ticks: int = 1) -> None:
+        for _ in range(errors.integer("ticks", ticks, 0, MAX_TICKS)):
+            self._tick()
+
+    def _tick(self) -> None:
+        self.settle()
+
+        world = self._world
+        present = world.present(self._box, self._focus)
+        tick = Tick(world, self.time_s, 1 / self._tick_hz, self._camera, present, self.inputs)
+        for system in world.systems:
+            system(tick)
+        self.inputs.drag_px = (0.0, 0.0)
+        self.ticks += 1
+
+        position_m = self._focus.world_position_m
+        if math.dist(position_m.tolist(), self._box.center_m.tolist()) > self._threshold_m:
+            self._shift(position_m, "threshold")
+        self.gauges.advance(self, position_m)
+        self.overview.follow(self, tick.dt_s)
+
+        if self.ticks % math.ceil(self._tick_hz / TELEMETRY_HZ) == 0:
+            self._record()
+
+    def _shift(self, center_m: Floats, cause: str) -> None:
+        ends: dict[str, Any] = dict(zip(_ENDS, [*self._box.center_m, *center_m], strict=True))
+        self._box.recenter(center_m)
+        travelled_m = self.gauges.travelled_m
+        self.shift_log.append(time_s=self.time_s, travelled_m=travelled_m, cause=cause, **ends)
+
+    def _start_afresh(self, cause: str, recenter: bool = False) -> None:
+        position_m = self._focus.world_position_m
+        if recenter and (position_m != self._box.center_m).any():
+            self._shift(position_m, cause)
+        self.gauges.reset(self)
+        self.overview.follow(self)
+        self._record(cause)
+
+    def _record(self, reset: str = "") -> None:
+        self.telemetry_log.append(reset=reset, **self.gauges.read(self)._asdict())
+
+    def _as_entity(self, focus: Entity | Train) -> Entity:
+        return self._world.require("focus", focus.entity if isinstance(focus, Train) else focus)
+
+    def _default_focus(self) -> Entity:
+        world = self._world
+        cameras = [entity for entity in world.having(Camera) if entity.get(Overview) is None]
+        found = [train.entity for train in world.trains] + cameras
+        return found[0] if found else world.spawn("focus")
+
+    def _take_world(self) -> None:
+        world = self._world
+        if world.owner is not None:
+            older = world.owner()
+            if older is not None and older.world is world:
+                older.__dict__ = copy.deepcopy(older).__dict__ | {"driver": older.driver}
+            for train in world.trains:
+                train.reset()
+        world.owner, world.origin = weakref.ref(self), self._box
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy belongs to no live view."""
+        return self.__dict__ | {"driver": None, "_commands": deque()}
+
+    def __repr__(self) -> str:
+        focus = self.focused_train or self._focus
+        return f"Simulation({self._technique.name!r}, {self.time_s:,.2f} s, {focus!r})"
