@@ -1,0 +1,207 @@
+"""LiveView: a widget that steps a Simulation in real time and keeps its viewers drawn."""
+
+import asyncio
+import contextlib
+import html
+import threading
+import time
+import traceback
+from collections.abc import Callable
+
+import ipywidgets as widgets
+
+from simkit import errors
+from simkit.view.lifetime import when_cell_runs_again, widgets_within
+from simkit.view.viewer import Event, Viewer
+from simkit.world import Frame, Simulation, build_frame
+
+MAX_WARP = 100.0
+# Time that passes while the kernel is busy elsewhere is dropped, not caught up.
+_LONGEST_GAP_S = 0.25
+# What one turn of the loop may spend, so that clicks and other cells get theirs.
+_STEP_BUDGET_S, _MESH_BUDGET_S = 0.04, 0.025
+_FRAME_S, _IDLE_S, _READOUT_S = 1 / 60, 0.1, 0.2
+
+
+class LiveView(widgets.VBox):
+    """The loop behind every live widget. A subclass lays out `viewers`, and fills in the hooks.
+
+    Widget callbacks may run on another thread, so they only `command` the loop.
+    """
+
+    def __init__(self, sim: Simulation, playing: bool = True) -> None:
+        self.sim = errors.instance("sim", sim, Simulation)
+        super().__init__()
+        self.add_class("simkit")
+        self.viewers: list[Viewer] = []
+        self.notice = widgets.HTML().add_class("simkit-notice")
+        self.error: BaseException | None = None  # What last paused the loop.
+        self.achieved_warp = 0.0
+        self._warp, self._owed_ticks, self._playing = 1.0, 0.0, False
+        self._readouts_due_s = 0.0
+        self._commanded = threading.Event()
+        self._wake = asyncio.Event()
+        self._task: asyncio.Task[None] | None = None
+        self._release: Callable[[], None] | None = when_cell_runs_again(self.close)
+        with contextlib.suppress(RuntimeError):  # A script has no event loop: it calls `turn`.
+            self._task = asyncio.get_running_loop().create_task(self._run())
+        if playing:
+            self.play()
+
+    @property
+    def playing(self) -> bool:
+        # Of two views of one simulation, only the one that played last steps it.
+        return self._playing and self.sim.driver is self
+
+    @property
+    def closed(self) -> bool:
+        return self._release is None
+
+    @property
+    def warp(self) -> float:
+        """Simulated seconds to each real one."""
+        return self._warp
+
+    @warp.setter
+    def warp(self, warp: float) -> None:
+        self._warp = errors.within("warp", warp, 0.01, MAX_WARP)
+
+    def play(self) -> None:
+        if self.closed:
+            raise errors.SimkitError("this view is closed; open another with sk.drive(view.sim)")
+        self._playing, self.sim.driver = True, self
+        self.error, self.notice.value = None, ""
+
+    def pause(self) -> None:
+        self._playing, self._owed_ticks = False, 0.0
+
+    def step(self) -> None:
+        """Pause, and take one tick."""
+        self.pause()
+        self.sim.step()
+
+    def close(self) -> None:
+        """Stop the loop and free the widgets. The simulation stays usable."""
+        release = getattr(self, "_release", None)
+        if release is not None:
+            self._release = None
+            release()
+            self.pause()
+            if self.sim.driver is self:
+                self.sim.driver = None
+            if self._task is not None:
+                self._task.cancel()
+            for widget in widgets_within(self):
+                widget.close()
+        elif hasattr(self, "_model_id"):
+            super().close()
+
+    def command(self, action: Callable[[], object]) -> None:
+        """Have the loop call `action` soon, also while paused."""
+
+        def guarded() -> None:
+            try:
+                action()
+            except errors.SimkitError as refusal:  # A bad value is no reason to stop the train.
+                self.say(html.escape(str(refusal)), "error")
+
+        self.sim.queue(guarded)
+        self._commanded.set()
+        self._rouse()
+
+    def say(self, markup: str, kind: str = "info") -> None:
+        self.notice.value = markup and f'<div class="simkit-{kind}">{markup}</div>'
+
+    def add_viewer(self, size_px: tuple[int, int] | None = None) -> Viewer:
+        viewer = Viewer(lambda event: self._hear(viewer, event), size_px)
+        viewer.caption.value = (
+            '<div class="simkit-progress">Building the world…<br>'
+            "<small>The first run also compiles, and takes longer.</small></div>"
+        )
+        self.viewers.append(viewer)
+        return viewer
+
+    def turn(self, elapsed_s: float = 0.0) -> None:
+        """One turn of the loop: commands, the ticks that `elapsed_s` is worth, and the picture."""
+        urgent = self._commanded.is_set()
+        self._commanded.clear()
+        try:
+            self.sim.settle()
+            if self.playing:
+                self._advance(elapsed_s)
+            if urgent or time.monotonic() >= self._readouts_due_s:
+                self._readouts_due_s = time.monotonic() + _READOUT_S
+                self.refresh()
+            for viewer in self.viewers:
+                if viewer.link.ready:
+                    self.sim.view_height_px = viewer.height_px
+                    viewer.link.show(self.frame_for(viewer, _MESH_BUDGET_S))
+        except Exception as error:
+            self._fail(error)
+
+    def frame_for(self, viewer: Viewer, budget_s: float) -> Frame:
+        return build_frame(self.sim, viewer.aspect, budget_s=budget_s)
+
+    def refresh(self) -> None:
+        """Hook: bring readouts and controls up to date. Called five times a second."""
+
+    def after_tick(self) -> None:
+        """Hook: may pause."""
+
+    def handle(self, viewer: Viewer, event: Event) -> None:
+        """Hook: keys, the pointer and clicks, on the loop's own thread."""
+        inputs = self.sim.inputs
+        if event["kind"] == "keys":
+            inputs.keys = frozenset(event["held"])
+        elif event["kind"] == "pointer" and self.playing:
+            (x_px, y_px), (right_px, down_px) = inputs.drag_px, event["drag"]
+            inputs.drag_px = x_px + right_px, y_px + down_px
+        elif event["kind"] == "error":
+            self._fail(RuntimeError(f"the browser could not draw: {event['text']}"))
+
+    def _hear(self, viewer: Viewer, event: Event) -> None:
+        if event["kind"] in ("keys", "click", "error"):
+            self.command(lambda: self.handle(viewer, event))
+        elif event["kind"] == "pointer":
+            self.sim.queue(lambda: self.handle(viewer, event))
+        self._rouse()
+
+    def _advance(self, elapsed_s: float) -> None:
+        self._owed_ticks += min(elapsed_s, _LONGEST_GAP_S) * self._warp * self.sim.tick_hz
+        deadline_s, before_s = time.perf_counter() + _STEP_BUDGET_S, self.sim.time_s
+        while self._owed_ticks >= 1 and self.playing:
+            self._owed_ticks -= 1
+            self.sim.step()
+            self.after_tick()
+            if time.perf_counter() > deadline_s:
+                self._owed_ticks %= 1
+        # Averaged over about a second.
+        stepped_s, share = self.sim.time_s - before_s, min(elapsed_s, 1.0)
+        self.achieved_warp += stepped_s * share / max(elapsed_s, 1e-9) - self.achieved_warp * share
+
+    def _fail(self, error: BaseException) -> None:
+        self.pause()
+        self.error = error
+        summary = html.escape(f"Paused by {type(error).__name__}: {error}")
+        detail = html.escape("".join(traceback.format_exception(error)))
+        self.say(f"<details><summary>{summary}</summary><pre>{detail}</pre></details>", "error")
+
+    def _rouse(self) -> None:
+        if self._task is not None and not self._task.done():
+            self._task.get_loop().call_soon_threadsafe(self._wake.set)
+
+    async def _run(self) -> None:
+        last_s = time.monotonic()
+        while True:
+            await asyncio.sleep(max(last_s + _FRAME_S - time.monotonic(), 0.002))
+            if not self.playing:
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._wake.wait(), _IDLE_S)
+                last_s = time.monotonic()
+            self._wake.clear()
+            now_s = time.monotonic()
+            self.turn(now_s - last_s)
+            last_s = now_s
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.sim!r})"

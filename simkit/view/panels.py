@@ -1,0 +1,170 @@
+"""Panels: the parts of the dashboard that depend on what the world holds."""
+
+import html
+from functools import partial
+from typing import TYPE_CHECKING
+
+import ipywidgets as widgets
+
+from simkit.view import readouts
+from simkit.view.charts import BoxMap
+from simkit.view.controls import labelled, row
+from simkit.view.viewer import Event, Viewer
+from simkit.world.overview import HOLDS
+
+if TYPE_CHECKING:
+    from simkit.view.dashboard import Dashboard
+
+PRESETS_KM = (0, 1, 10, 100, 1_000, 5_000, 10_000)
+
+
+class Panel:
+    """Adds `widget` to the dashboard at `place`, and may add keys with `dashboard.on_key`.
+
+    The places: "bar", a row under the view; "corner", over the view; "controls", at the lower
+    left; and "tab", at the lower right, under `title`.
+    """
+
+    place = "tab"
+    title = ""
+    widget: widgets.Widget
+
+    def __init__(self, dashboard: "Dashboard") -> None:
+        self.dashboard, self.sim, self.controls = dashboard, dashboard.sim, dashboard.controls
+        self.widget = self.build()
+
+    @staticmethod
+    def suits(dashboard: "Dashboard") -> bool:
+        return True
+
+    def build(self) -> widgets.Widget:
+        raise NotImplementedError
+
+    def refresh(self) -> None:
+        """Called five times a second; for a tab, only while it is open."""
+
+    def handle(self, viewer: Viewer, event: Event) -> None:
+        """Hears keys, the pointer and clicks."""
+
+
+class TrainPanel(Panel):
+    @staticmethod
+    def suits(dashboard: "Dashboard") -> bool:
+        return bool(dashboard.sim.trains)
+
+
+class Driving(TrainPanel):
+    place = "controls"
+
+    def build(self) -> widgets.Widget:
+        sim, on_key = self.sim, self.dashboard.on_key
+        on_key("ArrowUp", "↑ ↓", "throttle", partial(self._nudge, "throttle", 0.25))
+        on_key("ArrowDown", "", "", partial(self._nudge, "throttle", -0.25))
+        on_key("ArrowRight", "→ ←", "brake", partial(self._nudge, "brake", 0.25))
+        on_key("ArrowLeft", "", "", partial(self._nudge, "brake", -0.25))
+        on_key(
+            "KeyR",
+            "R",
+            "reverser",
+            lambda: setattr(sim.train, "reverser", -sim.train.reverser or 1),
+        )
+        levers = {
+            "Throttle": widgets.FloatSlider(max=1, step=0.05, readout_format=".0%"),
+            "Brake": widgets.FloatSlider(max=1, step=0.05, readout_format=".0%"),
+            "Reverser": widgets.ToggleButtons(options=[("back", -1), ("off", 0), ("ahead", 1)]),
+        }
+        rows = [
+            labelled(
+                name, self.controls.attribute(lever, lambda: sim.train, name.lower())
+            ).add_class(f"simkit-{name.lower()}")
+            for name, lever in levers.items()
+        ]
+        chooser = self.controls.bind(
+            widgets.Dropdown(),
+            lambda: sim.train,
+            lambda train: setattr(sim, "focus", train),
+            lambda: [(train.entity.name, train) for train in sim.trains],
+        )
+        self._chooser = labelled("Follow", chooser)
+        return row(*rows, self._chooser, name="stack")
+
+    def refresh(self) -> None:
+        self._chooser.layout.display = None if len(self.sim.trains) > 1 else "none"
+
+    def _nudge(self, lever: str, by: float) -> None:
+        setattr(self.sim.train, lever, min(max(getattr(self.sim.train, lever) + by, 0.0), 1.0))
+
+
+class Jumps(TrainPanel):
+    place = "bar"
+
+    def build(self) -> widgets.Widget:
+        buttons = []
+        for digit, km in enumerate(PRESETS_KM):
+            jump, on_line = partial(self._jump, km), km * 1000 <= self.sim.train.track.length_m
+            buttons.append(self.controls.button(jump, description=f"{km:,}", disabled=not on_line))
+            self.dashboard.on_key(f"Digit{digit}", "" if digit else "0 to 6", "jump", jump)
+        anywhere = widgets.Text(placeholder="any km", continuous_update=False)
+        # Reading "" empties the field, so that the same distance can be entered twice.
+        self.controls.bind(anywhere, str, self._jump_to_typed)
+        return labelled("Jump to km", row(*buttons, name="group"), anywhere).add_class(
+            "simkit-jumps"
+        )
+
+    def _jump(self, km: float) -> None:
+        self.sim.teleport(chainage_m=km * 1000)
+        self.dashboard.say("")
+
+    def _jump_to_typed(self, text: str) -> None:
+        try:
+            km = float(text.lower().removesuffix("km").replace(",", "").replace(" ", ""))
+        except ValueError:
+            problem = f"{text!r} is not a distance; type kilometres, such as 2500 or 0.5"
+            self.dashboard.say(html.escape(problem), "error")
+        else:
+            self._jump(km)
+
+
+class OverviewControls(Panel):
+    place = "corner"
+
+    def build(self) -> widgets.Widget:
+        hold = widgets.ToggleButtons(options=[(f"{name} frame", name) for name in HOLDS])
+        zoom = widgets.FloatLogSlider(base=2, min=-1, max=4, step=0.1, readout=False)
+        self.controls.attribute(hold, lambda: self.sim.overview, "hold")
+        self.controls.attribute(zoom, lambda: self.sim.overview, "zoom")
+        return row(labelled("Hold", hold), labelled("Zoom", zoom), name="stack")
+
+    def refresh(self) -> None:
+        self.widget.layout.display = None if self.sim.camera is self.sim.overview.entity else "none"
+
+
+class Map(Panel):
+    title = "Map"
+
+    def build(self) -> widgets.Widget:
+        return BoxMap()
+
+    def refresh(self) -> None:
+        if self.dashboard.charts_due:
+            self.widget.refresh(self.sim)
+
+
+class ShiftLog(Panel):
+    title = "Shifts"
+
+    def build(self) -> widgets.Widget:
+        return widgets.HTML()
+
+    def refresh(self) -> None:
+        self.widget.value = readouts.shift_log(self.sim)
+
+
+class Keys(Panel):
+    title = "Keys"
+
+    def build(self) -> widgets.Widget:
+        return widgets.HTML()
+
+    def refresh(self) -> None:
+        self.widget.value = readouts.table(("Click the view, then", ""), self.dashboard.key_help)

@@ -1,0 +1,130 @@
+"""The dashboard's numbers, as HTML."""
+
+import html
+import math
+from collections.abc import Iterable
+
+from simkit.space.jitter import spacing_m
+from simkit.space.transforms import Floats
+from simkit.world import Simulation
+from simkit.world import overview as guides
+from simkit.world.gauges import Reading
+
+# Up to this many pixels of jitter: what it looks like, and how alarming the label is.
+_VERDICTS = (
+    (0.5, "clean", "good"),
+    (3.0, "shimmering", "fair"),
+    (60.0, "shaking", "poor"),
+    (math.inf, "destroyed", "bad"),
+)
+
+
+def length(value_m: float, sign: str = "") -> str:
+    """Three figures, in the unit that suits."""
+    if abs(value_m) >= 999.5:
+        return f"{figures(value_m / 1000, sign)} km"
+    return f"{figures(value_m, sign)} m" if abs(value_m) >= 0.9995 else millimetres(value_m, sign)
+
+
+def millimetres(value_m: float, sign: str = "") -> str:
+    return f"{figures(value_m * 1000, sign)} mm"
+
+
+def figures(value: float, sign: str = "") -> str:
+    if not math.isfinite(value) or abs(value) >= 1e9:
+        return f"{value:{sign}.2e}"
+    if abs(value) < 5e-6:
+        return "0"
+    return f"{value:{sign},.{min(max(2 - math.floor(math.log10(abs(value))), 0), 5)}f}"
+
+
+def verdict(technique: str, jitter_m: float, jitter_px: float) -> str:
+    """The label in the view's corner."""
+    word, grade = next((v[1:] for v in _VERDICTS if jitter_px < v[0]), _VERDICTS[-1][1:])
+    return (
+        f'<div class="simkit-verdict simkit-{grade}"><b>{html.escape(technique)}</b> {word}'
+        f"<br>jitter {millimetres(jitter_m)} · {figures(jitter_px)} px</div>"
+    )
+
+
+def caption(sim: Simulation, now: Reading) -> str:
+    text = verdict(now.technique, now.jitter_m, now.jitter_px)
+    if sim.camera is not sim.overview.entity:
+        return text
+    keys = (
+        (guides.BOX_COLOR, "SimBox"),
+        (guides.THRESHOLD_COLOR, "threshold"),
+        (guides.ORIGIN_COLOR, "render origin"),
+        (guides.FOCUS_COLOR, html.escape(sim.focus.name)),
+    )
+    legend = " ".join(f'<i style="background:{color}"></i>{name}' for color, name in keys)
+    return f'{text}<div class="simkit-legend">{legend}</div>'
+
+
+def readouts(sim: Simulation, now: Reading, pace: str) -> str:
+    world_m = sim.focus.world_position_m
+    render_m = sim.origin.to_render(world_m)
+    place = "" if math.isnan(now.chainage_m) else f"km {now.chainage_m / 1000:,.3f}"
+    columns = zip("xyz", world_m, render_m.tolist(), sim.box.center_m, strict=True)
+    coordinates = table(
+        ("m", "world", "render", "box centre"),
+        [(axis, f"{w:,.3f}", f"{r:,.3f}", f"{c:,.0f}") for axis, w, r, c in columns],
+    )
+    errors = table(
+        ("", now.technique, "no shift"),
+        [
+            ("float32 spacing", length(spacing_m(render_m)), length(spacing_m(world_m))),
+            ("jitter", millimetres(now.jitter_m), millimetres(now.no_shift_jitter_m)),
+            ("on screen", f"{figures(now.jitter_px)} px", f"{figures(now.no_shift_jitter_px)} px"),
+            ("drift", length(now.drift_m, "+"), length(now.no_shift_drift_m, "+")),
+        ],
+    )
+    return (
+        f'<div class="simkit-speed"><span><b>{now.speed_mps * 3.6:,.0f}</b> km/h</span>'
+        f"<span>{place}<br><small>{clock(now.time_s)} · {pace}</small></span></div>"
+        f"{coordinates}{errors}"
+    )
+
+
+def shift_log(sim: Simulation, rows: int = 30) -> str:
+    if not sim.shift_log.count:
+        return f"<p>No shift yet. The first comes {sim.threshold_m:g} m from the box's centre.</p>"
+    log = sim.shift_log.tail(rows)
+    lines = [
+        (
+            str(sim.shift_log.count - back),
+            clock(log["time_s"][-1 - back]),
+            *(f"{log[f'to_{axis}_m'][-1 - back]:,.0f}" for axis in "xz"),
+            log["cause"][-1 - back],
+        )
+        for back in range(len(log["time_s"]))
+    ]
+    return table(("#", "time", "to x", "to z", "cause"), lines)
+
+
+def shift_report(sim: Simulation, render_before_m: Floats) -> str:
+    """The focus's coordinates on either side of the shift that has just happened."""
+    world_m = sim.focus.world_position_m
+
+    def point(xyz: Iterable[float]) -> str:
+        return ", ".join(f"{value:,.3f}" for value in xyz)
+
+    return table(
+        (f"Shift {sim.shift_log.count}", "world (m)", "render (m)"),
+        [
+            ("before", point(world_m), point(render_before_m)),
+            ("after", point(world_m), point(sim.origin.to_render(world_m).tolist())),
+        ],
+    )
+
+
+def clock(time_s: float) -> str:
+    minutes, seconds = divmod(round(time_s * 100), 6000)
+    return f"{minutes}:{seconds / 100:05.2f}"
+
+
+def table(heads: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
+    def line(tag: str, cells: Iterable[str]) -> str:
+        return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+    return f"<table>{line('th', heads)}{''.join(line('td', cells) for cells in rows)}</table>"

@@ -1,0 +1,14 @@
+uniform vec4 tint;
+uniform vec3 horizon;
+uniform vec2 depthRange;
+
+varying float fog;
+varying float depth;
+
+void paint(vec4 color) {
+    float thickness = min(0.35 * fog + 0.65 * fog * fog * fog, 1.0);
+    gl_FragColor = vec4(mix(color.rgb * tint.rgb, horizon, thickness), color.a * tint.a);
+#ifdef LOG_DEPTH
+    gl_FragDepthEXT = min(log2(depth / depthRange.x) / log2(depthRange.y / depthRange.x), 0.9999);
+#endif
+}

@@ -1,0 +1,74 @@
+"""The Viewer: a canvas that draws Frames. It knows nothing of what they show."""
+
+from collections.abc import Callable
+from typing import Any
+
+import ipywidgets as widgets
+import numpy as np
+import pythreejs
+
+from simkit import errors
+from simkit.view.link import FrameLink
+
+Event = dict[str, Any]
+
+
+class Viewer(widgets.Box):
+    """Fills its place in the page, or is `size_px` (width, height) if that is given.
+
+    `on_event` hears what the browser reports, perhaps on another thread. By "kind": "keys" (held,
+    pressed), "pointer" (at, drag), "click" (at, shift), "size", "watched", "answer" and "error".
+    """
+
+    def __init__(
+        self, on_event: Callable[[Event], None], size_px: tuple[int, int] | None = None
+    ) -> None:
+        self.width_px, self.height_px = checked_size(size_px) or (800, 450)
+        self._on_event = on_event
+        point = pythreejs.BufferAttribute(np.zeros((3, 3), np.float32))
+        shape, paint = (
+            pythreejs.BufferGeometry(attributes={"position": point}),
+            pythreejs.MeshBasicMaterial(),
+        )
+        template = pythreejs.Group(
+            children=[pythreejs.Mesh(shape, paint), pythreejs.LineSegments(shape, paint)]
+        )
+        # Its camera stays at rest: the shaders get their matrices from the frames.
+        renderer = pythreejs.Renderer(
+            scene=pythreejs.Scene(background=None),
+            camera=pythreejs.PerspectiveCamera(),
+            width=self.width_px,
+            height=self.height_px,
+            antialias=False,
+        )
+        self.link = FrameLink(
+            self._receive,
+            renderer_id=renderer.model_id,
+            template_id=template.model_id,
+            fixed_size=size_px is not None,
+        )
+        self.hidden_parts = [template]
+        self.caption = widgets.HTML().add_class("simkit-caption")
+        super().__init__([renderer, self.link, self.caption])
+        self.add_class("simkit-viewer")
+        if size_px is not None:
+            self.layout.width, self.layout.height = f"{self.width_px}px", f"{self.height_px}px"
+            self.layout.flex = "none"
+
+    @property
+    def aspect(self) -> float:
+        return self.width_px / self.height_px
+
+    def _receive(self, event: Event) -> None:
+        if event["kind"] == "size":
+            self.width_px, self.height_px = event["width"], event["height"]
+        self._on_event(event)
+
+
+def checked_size(size_px: Any) -> tuple[int, int] | None:
+    if size_px is None:
+        return None
+    width, height = (
+        round(errors.within("size_px", n, 16, 8192)) for n in errors.vector("size_px", size_px, 2)
+    )
+    return width, height

@@ -1,0 +1,182 @@
+"""Opens a notebook in a real JupyterLab, on loopback, in headless Chromium."""
+
+import base64
+import io
+import os
+import re
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import nbformat
+import numpy as np
+from PIL import Image
+from playwright.sync_api import sync_playwright
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+CHROMIUM_FLAGS = [
+    "--disable-gpu",
+    "--enable-unsafe-swiftshader",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+PATIENCE_MS = 120_000  # Generous: a test that passes does not wait for it.
+KERNEL_IS_IDLE = """() =>
+    window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"""
+RUN_CELL = """async ([index, source]) => {
+    const notebook = jupyterapp.shell.currentWidget.content;
+    if (source !== null) notebook.widgets[index].model.sharedModel.setSource(source);
+    notebook.activeCellIndex = index;
+    await jupyterapp.commands.execute('notebook:run-cell');
+    return notebook.widgets[index].model.outputs.toJSON();
+}"""
+EXECUTE = """async code => {
+    const kernel = jupyterapp.shell.currentWidget.sessionContext.session.kernel;
+    const future = kernel.requestExecute({ code, store_history: false }), outputs = [];
+    future.onIOPub = message => outputs.push(message.content);
+    await future.done;
+    return outputs;
+}"""
+
+
+class Notebook:
+    def __init__(self, page):
+        self.page, self.errors = page, []
+        page.set_default_timeout(PATIENCE_MS)
+        page.on("pageerror", lambda error: self.errors.append(str(error)))
+        page.on("console", lambda line: line.type == "error" and self.errors.append(line.text))
+
+    def run(self, index, source=None):
+        """Run a cell, with new source if given, and return what it printed."""
+        return _printed(self.page.evaluate(RUN_CELL, [index, source]))
+
+    def execute(self, code):
+        """Run code in the kernel, as another cell would, without scrolling the page."""
+        return _printed(self.page.evaluate(EXECUTE, code))
+
+    def value(self, expression):
+        """The value of a Python expression whose repr is a literal."""
+        return eval(self.execute(f"print(repr({expression}))"), {"nan": np.nan, "inf": np.inf})
+
+    def wait_until(self, expression):
+        deadline = time.monotonic() + PATIENCE_MS / 1000
+        while not self.value(f"bool({expression})"):
+            assert time.monotonic() < deadline, f"never true: {expression}"
+            self.page.wait_for_timeout(100)
+
+    def drawn(self, view=0):
+        """How many frames a view has drawn."""
+        return int(self.page.locator(".simkit-surface").nth(view).get_attribute("data-drawn") or 0)
+
+    def wait_for_frames(self, count=1, view=0):
+        self.page.wait_for_function(
+            "([view, count]) => document.querySelectorAll('.simkit-surface')[view]"
+            "?.dataset.drawn >= count",
+            arg=[view, count],
+        )
+
+    def picture(self, view=0):
+        """The pixels (height, width, 3) of a paused view's canvas, once it has stopped changing."""
+        self.wait_for_frames(1, view)
+        before = None
+        while before != (before := self.drawn(view)):
+            self.page.wait_for_timeout(700)
+            self.execute("pass")  # The kernel may have been busy with the next frame.
+            self.page.wait_for_timeout(300)
+        canvas = self.page.locator(".simkit-viewer canvas").nth(view)
+        png = base64.b64decode(canvas.evaluate("canvas => canvas.toDataURL()").split(",")[1])
+        return np.asarray(Image.open(io.BytesIO(png)).convert("RGB")).astype(int)
+
+    def command(self, name, **arguments):
+        self.page.evaluate(
+            "async ([n, a]) => { await jupyterapp.commands.execute(n, a) }", [name, arguments]
+        )
+
+    def reload(self):
+        self.command("docmanager:save")
+        self.page.reload()
+        self.page.wait_for_function(
+            "() => window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
+        )
+
+
+def _printed(outputs):
+    for output in outputs:
+        if "ename" in output:
+            raise RuntimeError(re.sub(r"\x1b\[[\d;]*m", "", "\n".join(output["traceback"])))
+    return "".join("".join(output.get("text", "")) for output in outputs)
+
+
+@contextmanager
+def lab(cells, width=1366, height=768, environment=None, flags=()):
+    """`cells` are the sources of code cells, or the path of a notebook, which is copied."""
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        if isinstance(cells, Path):
+            shutil.copytree(cells.parent, folder, dirs_exist_ok=True)
+            document = nbformat.read(cells, 4)
+        else:
+            document = nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, cells)])
+            document.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+        nbformat.write(document, Path(folder, "test.ipynb"))
+        with _server(folder, environment or {}) as url:
+            browser = playwright.chromium.launch(
+                executable_path=CHROMIUM, args=[*CHROMIUM_FLAGS, *flags]
+            )
+            notebook = Notebook(browser.new_page(viewport={"width": width, "height": height}))
+            notebook.page.goto(url)
+            notebook.page.wait_for_function(KERNEL_IS_IDLE)
+            yield notebook
+            browser.close()
+
+
+@contextmanager
+def _server(folder, environment):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    token = secrets.token_hex(16)
+    command = [
+        *(sys.executable, "-m", "jupyterlab", "--no-browser", "--expose-app-in-browser"),
+        *("--ip=127.0.0.1", f"--port={port}", f"--IdentityProvider.token={token}"),
+        *("--LabApp.news_url=", "--LabApp.extension_manager=readonly", "--allow-root"),
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    ]
+    private = {
+        "JUPYTERLAB_WORKSPACES_DIR": f"{folder}/.workspaces",
+        "JUPYTERLAB_SETTINGS_DIR": f"{folder}/.settings",
+        "PYTHONPATH": str(Path(__file__).parents[2]),  # The kernel gets this checkout's simkit.
+    }
+    # The question about Jupyter's news would cover a corner of the page.
+    news = Path(folder, ".settings/@jupyterlab/apputils-extension/notification.jupyterlab-settings")
+    news.parent.mkdir(parents=True)
+    news.write_text('{"fetchNews": "false"}')
+    log = Path(folder, ".server.log")
+    with log.open("w") as sink:
+        server = subprocess.Popen(
+            command, cwd=folder, env=os.environ | private | environment, stdout=sink, stderr=sink
+        )
+    try:
+        deadline = time.monotonic() + PATIENCE_MS / 1000
+        while not _is_listening(port):
+            if server.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"JupyterLab did not start:\n{log.read_text()}")
+            time.sleep(0.2)
+        yield f"http://127.0.0.1:{port}/lab/tree/test.ipynb?token={token}"
+    finally:
+        server.terminate()
+        server.wait(60)
+
+
+def _is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
