@@ -2,7 +2,7 @@
 
 from simkit.rail.generate import generate_track
 from simkit.rail.stock import RollingStock
-from simkit.rail.track import Track
+from simkit.rail.track import Station, Track
 from simkit.rail.train import Train
 
-__all__ = ["RollingStock", "Track", "Train", "generate_track"]
+__all__ = ["RollingStock", "Station", "Track", "Train", "generate_track"]

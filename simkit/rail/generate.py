@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from simkit import errors
-from simkit.rail.track import Track
+from simkit.rail.curves import cant_for
+from simkit.rail.track import Station, Track
 
 DEFAULT_LENGTH_M = 10_200e3  # Leaves room to drive on from the 10,000 km mark.
 MAX_LENGTH_M = 100_000e3
@@ -14,18 +15,50 @@ _DIAGONAL_DEG = -45.0
 _TRANSITION_M = 150.0
 _VERTICAL_CURVE_M = 300.0
 _STEEPEST = 0.012
+_LIMITS = ((0.0, 180 / 3.6),)  # What the sharpest curve allows.
+_PLACES = (
+    "Ash",
+    "Birch",
+    "Clay",
+    "Elder",
+    "Fern",
+    "Hazel",
+    "Mill",
+    "Moss",
+    "Oak",
+    "Stone",
+    "Thorn",
+)
+_ENDINGS = ("bridge", "brook", "bury", "dale", "field", "ford", "gate", "hill", "ton", "wick")
 
 
 def generate_track(seed: int = 0, length_m: float = DEFAULT_LENGTH_M) -> Track:
     """A line that winds about the diagonal from the world's origin, and starts level."""
     seed = errors.integer("seed", seed, 0, 2**63 - 1)
     length_m = errors.within("length_m", length_m, 1000, MAX_LENGTH_M)
-    plan_random, profile_random = np.random.default_rng(seed).spawn(2)
+    plan_random, profile_random, station_random = np.random.default_rng(seed).spawn(3)
+    curvature = _cut(_curves(plan_random, length_m), length_m)
     return Track(
-        _cut(_curves(plan_random, length_m), length_m),
+        curvature,
         _cut(_gradients(profile_random, length_m), length_m),
         heading_deg=_DIAGONAL_DEG,
+        limits=_LIMITS,
+        cant=cant_for(curvature, _LIMITS),
+        stations=_stations(station_random, length_m),
     )
+
+
+def _stations(random: np.random.Generator, length_m: float) -> list[Station]:
+    """One in every 20 km, with a made-up name."""
+    draws = random.random((math.ceil(length_m / 20e3), 3))
+    stations = [
+        Station(
+            _PLACES[int(place * len(_PLACES))] + _ENDINGS[int(ending * len(_ENDINGS))],
+            round(20e3 * n + 6e3 + 8e3 * along, -2),
+        )
+        for n, (place, ending, along) in enumerate(draws.tolist())
+    ]
+    return [station for station in stations if station.chainage_m <= length_m]
 
 
 def _curves(random: np.random.Generator, length_m: float) -> list[tuple[float, float]]:

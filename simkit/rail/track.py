@@ -1,29 +1,48 @@
-"""A track: curvature and gradient by chainage, and the poses that follow from them."""
+"""A track: curvature, gradient, cant and limits by chainage, and the poses that follow."""
 
 import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 
 from simkit import errors
+from simkit.rail import geometry
 from simkit.space.transforms import Floats
 
-# The line runs straight and level for this far before chainage 0, so that a train whose front is
-# at 0 has rails under it.
-LEAD_IN_M = 400.0
-# Six Gauss-Legendre points integrate a turn of up to half a radian to float64's precision.
-_MAX_TURN_RAD = 0.5
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
+# The line runs straight, at its first gradient, for this far before chainage 0, so that a train
+# whose front is at 0 has rails under it. European freight trains are up to 750 m long.
+LEAD_IN_M = 800.0
+MAX_SPEED_MPS = 200.0  # Also the limit of a line that has none.
+MAX_CANT_M = 0.3
+_MAX_TURNING_RAD = 5e6  # A plan takes a row for each half radian.
+
+
+@dataclass(frozen=True)
+class Station:
+    """A named place where the autopilot stops the train's front."""
+
+    name: str
+    chainage_m: float
+
+    def __post_init__(self) -> None:
+        errors.instance("a station's name", self.name, str)
+        at_m = errors.within(f"chainage_m of {errors.brief(self.name)}", self.chainage_m, 0)
+        object.__setattr__(self, "chainage_m", at_m)
 
 
 class Track:
-    """A line whose curvature and gradient change linearly between knots.
+    """A line whose curvature, gradient and cant change linearly between knots.
 
-    `curvature` has rows of (chainage_m, 1 / radius_m), positive to the left, and `gradient` rows
-    of (chainage_m, rise per metre). A chainage given twice makes a step. Both start at 0, and the
-    last row of `curvature` ends the line. Chainage is measured in plan. A heading of 0 runs along
-    +x, and 90 degrees along -z.
+    `curvature` has rows of (chainage_m, 1 / radius_m), positive to the left; `gradient` rows of
+    (chainage_m, rise per metre); `cant` rows of (chainage_m, height of the right rail over the
+    left, in metres). A chainage given twice makes a step. `limits` has rows of (chainage_m,
+    speed_mps), each of which holds until the next. All start at 0, and the last row of `curvature`
+    ends the line. Chainage is measured in plan. A heading of 0 runs along +x, and 90 degrees
+    along -z.
     """
 
     def __init__(
@@ -32,40 +51,83 @@ class Track:
         gradient: ArrayLike = ((0.0, 0.0),),
         start_m: ArrayLike = (0.0, 0.0, 0.0),
         heading_deg: float = 0.0,
+        *,
+        limits: ArrayLike = ((0.0, MAX_SPEED_MPS),),
+        cant: ArrayLike = ((0.0, 0.0),),
+        stations: Iterable[Station] = (),
     ) -> None:
         self.curvature_knots = _checked_knots("curvature", curvature)
-        self.gradient_knots = _checked_knots("gradient", gradient)
+        self.gradient_knots = _checked_knots("gradient", gradient, -1, 1)
+        self.cant_knots = _checked_knots("cant", cant, -MAX_CANT_M, MAX_CANT_M)
+        self.limits = _checked_knots("limits", limits, 0.1, MAX_SPEED_MPS)
         self.start_m = errors.read_only(errors.vector("start_m", start_m))
         self.heading_deg = errors.finite("heading_deg", heading_deg)
         self._length_m = errors.positive("the track's length", self.curvature_knots[-1, 0])
-        self._plan = _plan(self.curvature_knots, self.start_m, math.radians(self.heading_deg))
-        self._profile = _profile(self.gradient_knots, self.start_m[1])
+        self.stations = _checked_stations(stations, self._length_m)
+
+        _check_turning(self.curvature_knots)
+        heading_rad = math.radians(self.heading_deg)
+        self._plan = geometry.plan_table(self.curvature_knots, self.start_m, heading_rad)
+        self.gradient_table = geometry.integral_table(self.gradient_knots, self.start_m[1])
+        self._cant_table = geometry.integral_table(self.cant_knots)
 
     @property
     def length_m(self) -> float:
         return self._length_m
 
+    @property
+    def definition(self) -> dict[str, Any]:
+        """The arguments that make this line again, bit for bit: `Track(**track.definition)`."""
+        return {
+            "curvature": self.curvature_knots,
+            "gradient": self.gradient_knots,
+            "start_m": self.start_m,
+            "heading_deg": self.heading_deg,
+            "limits": self.limits,
+            "cant": self.cant_knots,
+            "stations": self.stations,
+        }
+
     def pose(self, chainage_m: ArrayLike) -> Floats:
-        """`world_from_track` (..., 4, 4) on top of the rails: x right, y up, -z ahead."""
+        """`world_from_track` (..., 4, 4) on top of the rails: x right, y up, -z ahead.
+
+        It leans with the cant, about the middle of the track.
+        """
         chainages_m = self._on_the_line(chainage_m)
         return self.poses_unchecked(chainages_m.ravel()).reshape(*chainages_m.shape, 4, 4)
 
     def poses_unchecked(self, chainages_m: Floats) -> Floats:
         """`pose` for a flat float64 array that is known to be good, as on every tick."""
         out = np.zeros((len(chainages_m), 4, 4))
-        _write_poses(self._plan, self._profile, chainages_m, out)
+        geometry.write_poses(self._plan, self.gradient_table, self._cant_table, chainages_m, out)
         return out
 
     def gradient(self, chainage_m: ArrayLike) -> Floats:
         """Rise per metre of chainage."""
-        return _value_at(self.gradient_knots, self._on_the_line(chainage_m))
+        lead_in = self.gradient_table[0, 2]
+        return np.interp(self._on_the_line(chainage_m), *self.gradient_knots.T, left=lead_in)
 
     def curvature(self, chainage_m: ArrayLike) -> Floats:
         """1 / radius_m, positive to the left."""
-        return _value_at(self.curvature_knots, self._on_the_line(chainage_m))
+        return np.interp(self._on_the_line(chainage_m), *self.curvature_knots.T, left=0.0)
+
+    def cant_m(self, chainage_m: ArrayLike) -> Floats:
+        """How far the right rail is above the left: positive in a curve to the left."""
+        return np.interp(self._on_the_line(chainage_m), *self.cant_knots.T)
+
+    def limit_mps(self, chainage_m: ArrayLike) -> Floats:
+        row = np.searchsorted(self.limits[:, 0], self._on_the_line(chainage_m), "right") - 1
+        return np.asarray(self.limits[:, 1])[np.maximum(row, 0)]
 
     def mean_gradient(self, rear_m: float, front_m: float) -> float:
-        return _mean_gradient(self._profile, rear_m, front_m)
+        return geometry.mean_between(self.gradient_table, rear_m, front_m)
+
+    @cached_property
+    def sharpness_table(self) -> Floats:
+        """The running integral of unsigned curvature, which curve resistance averages."""
+        table = geometry.integral_table(geometry.magnitudes(self.curvature_knots))
+        table[0, 2] = 0.0  # The lead-in is straight.
+        return table
 
     def _on_the_line(self, chainage_m: ArrayLike) -> Floats:
         chainages_m = errors.finite_array("chainage_m", chainage_m)
@@ -78,109 +140,37 @@ class Track:
         return chainages_m
 
     def __repr__(self) -> str:
-        return f"Track({self._length_m / 1000:,.3f} km)"
+        return f"{type(self).__name__}({self._length_m / 1000:,.3f} km)"
 
 
-def _checked_knots(name: str, knots: ArrayLike) -> Floats:
+def _checked_knots(
+    name: str, knots: ArrayLike, low: float = -math.inf, high: float = math.inf
+) -> Floats:
     rows = errors.finite_array(name, knots).copy()
     if rows.ndim != 2 or rows.shape[1] != 2 or not len(rows):
         raise errors.SimkitError(f"{name} must be rows of (chainage_m, value), not {rows.shape}")
     if rows[0, 0] != 0 or (np.diff(rows[:, 0]) < 0).any():
         raise errors.SimkitError(f"the chainages of {name} must start at 0 and never decrease")
+    for at_m, value in rows[(rows[:, 1] < low) | (rows[:, 1] > high)][:1]:
+        errors.within(f"{name} at chainage {at_m:,.12g} m", value, low, high)
     return errors.read_only(rows)
 
 
-def _value_at(knots: Floats, chainages_m: Floats) -> Floats:
-    return np.interp(chainages_m, knots[:, 0], knots[:, 1], left=0.0)
+def _checked_stations(stations: Iterable[Station], length_m: float) -> tuple[Station, ...]:
+    if not isinstance(stations, Iterable):
+        raise errors.SimkitError(f"stations must be a list, not {errors.brief(stations)}")
+    found = [errors.instance("each station", station, Station) for station in stations]
+    for station in found:
+        errors.within(
+            f"chainage_m of {errors.brief(station.name)}", station.chainage_m, 0, length_m
+        )
+    return tuple(sorted(found, key=lambda station: station.chainage_m))
 
 
-def _spans(knots: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    """Start, length, first value and rate of change of each span between knots."""
-    lengths_m, changes = np.diff(knots, axis=0).T
-    real = lengths_m > 0
-    return (
-        knots[:-1, 0][real],
-        lengths_m[real],
-        knots[:-1, 1][real],
-        changes[real] / lengths_m[real],
-    )
-
-
-def _plan(knots: Floats, start_m: Floats, heading_rad: float) -> Floats:
-    """Rows of (chainage, x, z, heading, curvature, its rate), from which any pose is one step."""
-    starts_m, lengths_m, curvatures, rates = _spans(knots)
-    sharpest = np.maximum(np.abs(curvatures), np.abs(curvatures + rates * lengths_m))
-    cuts = np.maximum(np.ceil(sharpest * lengths_m / _MAX_TURN_RAD), 1).astype(int)
-    span = np.repeat(np.arange(len(cuts)), cuts)
-    lengths_m, rates = (lengths_m / cuts)[span], rates[span]
-    into_m = (np.arange(len(span)) - (np.cumsum(cuts) - cuts)[span]) * lengths_m
-    curvatures = curvatures[span] + rates * into_m
-
-    headings = _running_sum(heading_rad, (curvatures + rates * lengths_m / 2) * lengths_m)
-    along_m = lengths_m * (_NODES[:, None] + 1) / 2
-    angles = headings + (curvatures + rates * along_m / 2) * along_m
-    x_m = _running_sum(start_m[0], _WEIGHTS @ np.cos(angles) * lengths_m / 2)
-    z_m = _running_sum(start_m[2], _WEIGHTS @ -np.sin(angles) * lengths_m / 2)
-    rows = np.column_stack([starts_m[span] + into_m, x_m, z_m, headings, curvatures, rates])
-    lead_in = rows[0] * (1, 1, 1, 1, 0, 0)
-    return np.vstack([lead_in, rows])
-
-
-def _profile(knots: Floats, start_height_m: float) -> Floats:
-    """Rows of (chainage, height, gradient, its rate). The last gradient holds to the end."""
-    starts_m, lengths_m, gradients, rates = _spans(np.vstack([knots, knots[-1] + (1, 0)]))
-    heights_m = _running_sum(start_height_m, (gradients + rates * lengths_m / 2) * lengths_m)
-    lead_in = (0, start_height_m, 0, 0)
-    return np.vstack([lead_in, np.column_stack([starts_m, heights_m, gradients, rates])])
-
-
-def _running_sum(first: float, steps: Floats) -> Floats:
-    return np.cumsum(np.append(first, steps[:-1]))
-
-
-@njit(cache=True)
-def _row_at(table: Floats, chainage_m: float) -> Floats:
-    """The last row that starts at or before `chainage_m`; before 0, the lead-in."""
-    low, high = 0, len(table)
-    while high - low > 1:
-        middle = (low + high) // 2
-        if table[middle, 0] <= chainage_m:
-            low = middle
-        else:
-            high = middle
-    return table[low]
-
-
-@njit(cache=True)
-def _height_and_gradient(profile: Floats, chainage_m: float) -> tuple[float, float]:
-    row = _row_at(profile, chainage_m)
-    along_m = chainage_m - row[0]
-    return row[1] + (row[2] + row[3] * along_m / 2) * along_m, row[2] + row[3] * along_m
-
-
-@njit(cache=True)
-def _mean_gradient(profile: Floats, rear_m: float, front_m: float) -> float:
-    rise_m = _height_and_gradient(profile, front_m)[0] - _height_and_gradient(profile, rear_m)[0]
-    return rise_m / (front_m - rear_m)
-
-
-@njit(cache=True)
-def _write_poses(plan: Floats, profile: Floats, chainages_m: Floats, out: Floats) -> None:
-    for n in range(len(chainages_m)):
-        row = _row_at(plan, chainages_m[n])
-        length_m, east, south = chainages_m[n] - row[0], 0.0, 0.0
-        for i in range(len(_NODES)):
-            along_m = length_m * (_NODES[i] + 1) / 2
-            angle = row[3] + (row[4] + row[5] * along_m / 2) * along_m
-            east += _WEIGHTS[i] * math.cos(angle)
-            south -= _WEIGHTS[i] * math.sin(angle)
-        heading = row[3] + (row[4] + row[5] * length_m / 2) * length_m
-        height_m, gradient = _height_and_gradient(profile, chainages_m[n])
-        ahead_x, ahead_z = math.cos(heading), -math.sin(heading)
-        level = 1 / math.sqrt(1 + gradient * gradient)
-        rise, pose = gradient * level, out[n]
-        pose[0, 0], pose[2, 0] = -ahead_z, ahead_x
-        pose[0, 1], pose[1, 1], pose[2, 1] = -ahead_x * rise, level, -ahead_z * rise
-        pose[0, 2], pose[1, 2], pose[2, 2] = -ahead_x * level, -rise, -ahead_z * level
-        pose[0, 3], pose[2, 3] = row[1] + east * length_m / 2, row[2] + south * length_m / 2
-        pose[1, 3], pose[3, 3] = height_m, 1.0
+def _check_turning(curvature: Floats) -> None:
+    sharpest = np.maximum(np.abs(curvature[:-1, 1]), np.abs(curvature[1:, 1]))
+    if sharpest @ np.diff(curvature[:, 0]) > _MAX_TURNING_RAD:
+        raise errors.SimkitError(
+            f"the line turns through more than {_MAX_TURNING_RAD:,.0f} radians; "
+            "curvature is 1 / radius_m, not the radius"
+        )

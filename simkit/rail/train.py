@@ -8,13 +8,11 @@ from numba import njit
 from simkit import errors
 from simkit.rail import models
 from simkit.rail.stock import GRAVITY_MPS2, RollingStock
-from simkit.rail.track import LEAD_IN_M, Track
+from simkit.rail.track import LEAD_IN_M, MAX_SPEED_MPS, Track
 from simkit.scene import Scene, Tick
 from simkit.scene.table import Rows
 from simkit.scene.tree import rows_of
 from simkit.space.transforms import Floats, write_looking
-
-MAX_SPEED_MPS = 200.0
 
 
 class Train:

@@ -1,0 +1,123 @@
+"""Integrates curvature and gradient into positions: the arithmetic behind `Track`."""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from simkit.space.transforms import Floats
+
+# Between the middles of the rails of standard gauge, over which cant is measured.
+RAIL_SPACING_M = 1.5
+# Six Gauss-Legendre points integrate a turn of up to half a radian to float64's precision.
+_MAX_TURN_RAD = 0.5
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
+
+
+def _spans(knots: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Start, length, first value and rate of change of each span between knots."""
+    lengths_m, changes = np.diff(knots, axis=0).T
+    real = lengths_m > 0
+    return (
+        knots[:-1, 0][real],
+        lengths_m[real],
+        knots[:-1, 1][real],
+        changes[real] / lengths_m[real],
+    )
+
+
+def plan_table(knots: Floats, start_m: Floats, heading_rad: float) -> Floats:
+    """Rows of (chainage, x, z, heading, curvature, its rate), from which any pose is one step."""
+    starts_m, lengths_m, curvatures, rates = _spans(knots)
+    sharpest = np.maximum(np.abs(curvatures), np.abs(curvatures + rates * lengths_m))
+    cuts = np.maximum(np.ceil(sharpest * lengths_m / _MAX_TURN_RAD), 1).astype(int)
+    span = np.repeat(np.arange(len(cuts)), cuts)
+    lengths_m, rates = (lengths_m / cuts)[span], rates[span]
+    into_m = (np.arange(len(span)) - (np.cumsum(cuts) - cuts)[span]) * lengths_m
+    curvatures = curvatures[span] + rates * into_m
+
+    headings = _running_sum(heading_rad, (curvatures + rates * lengths_m / 2) * lengths_m)
+    along_m = lengths_m * (_NODES[:, None] + 1) / 2
+    angles = headings + (curvatures + rates * along_m / 2) * along_m
+    x_m = _running_sum(start_m[0], _WEIGHTS @ np.cos(angles) * lengths_m / 2)
+    z_m = _running_sum(start_m[2], _WEIGHTS @ -np.sin(angles) * lengths_m / 2)
+    rows = np.column_stack([starts_m[span] + into_m, x_m, z_m, headings, curvatures, rates])
+    lead_in = rows[0] * (1, 1, 1, 1, 0, 0)
+    return np.vstack([lead_in, rows])
+
+
+def integral_table(knots: Floats, start: float = 0.0) -> Floats:
+    """Rows of (chainage, integral, value, its rate). The first and last values hold beyond."""
+    starts_m, lengths_m, values, rates = _spans(np.vstack([knots, knots[-1] + (1, 0)]))
+    integrals = _running_sum(start, (values + rates * lengths_m / 2) * lengths_m)
+    lead_in = (0, start, values[0], 0)
+    return np.vstack([lead_in, np.column_stack([starts_m, integrals, values, rates])])
+
+
+def magnitudes(knots: Floats) -> Floats:
+    """The knots of the absolute value, which has a corner wherever the sign changes."""
+    before = np.flatnonzero(knots[:-1, 1] * knots[1:, 1] < 0)
+    (at_m, value), (next_m, next_value) = knots[before].T, knots[before + 1].T
+    zeros_m = at_m + (next_m - at_m) * value / (value - next_value)
+    return np.abs(np.insert(knots, before + 1, np.column_stack([zeros_m, 0 * zeros_m]), axis=0))
+
+
+def _running_sum(first: float, steps: Floats) -> Floats:
+    return np.cumsum(np.append(first, steps[:-1]))
+
+
+@njit(cache=True)
+def _row_at(table: Floats, chainage_m: float) -> Floats:
+    """The last row that starts at or before `chainage_m`; before 0, the lead-in."""
+    low, high = 0, len(table)
+    while high - low > 1:
+        middle = (low + high) // 2
+        if table[middle, 0] <= chainage_m:
+            low = middle
+        else:
+            high = middle
+    return table[low]
+
+
+@njit(cache=True)
+def _integral_and_value(table: Floats, chainage_m: float) -> tuple[float, float]:
+    row = _row_at(table, chainage_m)
+    along_m = chainage_m - row[0]
+    return row[1] + (row[2] + row[3] * along_m / 2) * along_m, row[2] + row[3] * along_m
+
+
+@njit(cache=True)
+def mean_between(table: Floats, rear_m: float, front_m: float) -> float:
+    """The mean of an `integral_table`'s value. Over no length, the value itself."""
+    integral, value = _integral_and_value(table, front_m)
+    if rear_m == front_m:
+        return value
+    return (integral - _integral_and_value(table, rear_m)[0]) / (front_m - rear_m)
+
+
+@njit(cache=True)
+def write_poses(
+    plan: Floats, profile: Floats, cant: Floats, chainages_m: Floats, out: Floats
+) -> None:
+    for n in range(len(chainages_m)):
+        row = _row_at(plan, chainages_m[n])
+        length_m, east, south = chainages_m[n] - row[0], 0.0, 0.0
+        for i in range(len(_NODES)):
+            along_m = length_m * (_NODES[i] + 1) / 2
+            angle = row[3] + (row[4] + row[5] * along_m / 2) * along_m
+            east += _WEIGHTS[i] * math.cos(angle)
+            south -= _WEIGHTS[i] * math.sin(angle)
+        heading = row[3] + (row[4] + row[5] * length_m / 2) * length_m
+        height_m, gradient = _integral_and_value(profile, chainages_m[n])
+        ahead_x, ahead_z = math.cos(heading), -math.sin(heading)
+        level = 1 / math.sqrt(1 + gradient * gradient)
+        rise, pose = gradient * level, out[n]
+        sine = _integral_and_value(cant, chainages_m[n])[1] / RAIL_SPACING_M
+        cosine = math.sqrt(1 - sine * sine)
+        right, up = (-ahead_z, 0.0, ahead_x), (-ahead_x * rise, level, -ahead_z * rise)
+        for axis in range(3):
+            pose[axis, 0] = right[axis] * cosine + up[axis] * sine
+            pose[axis, 1] = up[axis] * cosine - right[axis] * sine
+        pose[0, 2], pose[1, 2], pose[2, 2] = -ahead_x * level, -rise, -ahead_z * level
+        pose[0, 3], pose[2, 3] = row[1] + east * length_m / 2, row[2] + south * length_m / 2
+        pose[1, 3], pose[3, 3] = height_m, 1.0
