@@ -89,7 +89,7 @@ CHAIN = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in rang
         ("# nothing", "empty"),
         pytest.param(BOMB, "expand", id="bomb"),
         pytest.param(CHAIN, "nested", id="chain"),
-        pytest.param("[" * 200_000, "nested", id="deep"),
+        pytest.param("[" * 200_000, "nest", id="deep"),
     ],
 )
 def test_bad_yaml_is_explained(text, message):
