@@ -2,8 +2,18 @@
 
 from simkit.scene.components import Camera, MeshRenderer
 from simkit.scene.entity import Entity
+from simkit.scene.flying import FreeCameraController
 from simkit.scene.mesh import Material, Mesh
 from simkit.scene.systems import Tick
 from simkit.scene.tree import Scene
 
-__all__ = ["Camera", "Entity", "Material", "Mesh", "MeshRenderer", "Scene", "Tick"]
+__all__ = [
+    "Camera",
+    "Entity",
+    "FreeCameraController",
+    "Material",
+    "Mesh",
+    "MeshRenderer",
+    "Scene",
+    "Tick",
+]

@@ -29,13 +29,18 @@ class Tick:
     time_s: float
     dt_s: float
     camera: Entity
+    focus: Entity
     present: Flags = field(repr=False)
     inputs: Inputs = field(default_factory=Inputs)
+
+    def steps(self, entity: Entity) -> bool:
+        """Whether the box lets this entity move on this tick."""
+        return entity.row < len(self.present) and bool(self.present[entity.row])
 
     def stepped(self, kind: type[C]) -> Iterator[tuple[Entity, C]]:
         """The entities with a component of this type that the box lets move on this tick."""
         for entity, component in list(self.world.having(kind).items()):
-            if entity.row < len(self.present) and self.present[entity.row]:
+            if self.steps(entity):
                 yield entity, component
 
 

@@ -22,6 +22,7 @@ from simkit.world.game_world import GameWorld
 from simkit.world.gauges import Gauges, Reading
 from simkit.world.log import Log
 from simkit.world.overview import Overview
+from simkit.world.roaming import FreeCamera, Roaming, carrier_of, set_out
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,9 +76,11 @@ class Simulation:
         columns = [*Reading._fields, "reset"]
         self.telemetry_log = Log(columns, MAX_TELEMETRY_ROWS, ["technique", "reset"])
         self._commands: deque[Callable[[], object]] = deque()
-        self._focus = chosen or self._default_focus()
         self.overview = Overview.of(self._world)
-        self._camera = next(iter(self.cameras.values()))
+        FreeCamera.of(self._world)
+        self._home: Entity | None = None  # The focus to return to, while a camera roams.
+        self._focus = chosen or self._default_focus()
+        self._camera = self._first_camera()
         self._box.recenter(self._focus.world_position_m)
         self.gauges = Gauges(self)
         self.overview.follow(self)
@@ -144,10 +147,13 @@ class Simulation:
     @focus.setter
     def focus(self, focus: Entity | Train) -> None:
         entity = self._as_entity(focus)
+        self._home = None
         if entity is not self._focus:
             self._focus = entity
-            cameras = self.cameras
-            self._camera = cameras.get(self._camera.name) or next(iter(cameras.values()))
+            kept = self.cameras.get(self._camera.name)
+            if kept is None or carrier_of(kept) not in (None, entity):
+                kept = self._first_camera()
+            self._camera = kept
             self._start_afresh("focus", recenter=True)
 
     @property
@@ -160,10 +166,10 @@ class Simulation:
 
     @property
     def train(self) -> Train:
-        """The focused train, or the first one while the focus is on something else."""
+        """The focused train, or the one that a roaming camera left, or else the first."""
         if not self.trains:
             raise errors.SimkitError("this world has no train: make it with GameWorld(track)")
-        return self.focused_train or self.trains[0]
+        return (self._home or self._focus).root.get(Train) or self.trains[0]
 
     @property
     def cameras(self) -> dict[str, Entity]:
@@ -172,13 +178,17 @@ class Simulation:
         riding = [e for e in everywhere if e.root in (self._focus.root, train)]
         loose = [e for e in everywhere if e.root.get(Train) is None]
         cameras: dict[str, Entity] = {}
-        for entity in sorted(riding + loose, key=lambda e: e.get(Overview) is not None):
+        for entity in sorted(riding + loose, key=lambda e: (bool(e.get(Roaming)), _is_overview(e))):
             cameras.setdefault(entity.name, entity)
         return cameras
 
     @property
     def camera(self) -> Entity:
-        """The entity that is looked through. Set it to an entity with a Camera, or to its name."""
+        """The entity that is looked through. Set it to an entity with a Camera, or to its name.
+
+        A camera that the user moves, such as "free", becomes the focus. Any other camera gives
+        the focus back, except "overview", which shows the box wherever it is.
+        """
         return self._camera
 
     @camera.setter
@@ -187,7 +197,11 @@ class Simulation:
             camera = self.cameras[errors.one_of("camera", camera, self.cameras)]
         if self._world.require("camera", camera).get(Camera) is None:
             raise errors.SimkitError(f"{camera!r} has no Camera: add one with .add(scene.Camera())")
+        if camera.get(Roaming) and camera is not self._focus:
+            set_out(self, camera, None if _is_overview(self._camera) else self._camera)
         self._camera = camera
+        if not _is_overview(camera):
+            self._follow_camera()
         self.overview.follow(self)
 
     @property
@@ -216,7 +230,13 @@ class Simulation:
         """Put the train elsewhere on the line at its present speed, and the box with it."""
         train = self.train
         train.move_to(chainage_m)
-        self._focus = self._focus if self.focused_train else train.entity
+        roaming = self._focus.get(Roaming) and self._focus
+        self._focus, self._home = self._focus if self.focused_train else train.entity, None
+        if roaming:
+            set_out(self, roaming, None)
+            self._focus, self._home = roaming, train.entity
+        elif carrier_of(self._camera):
+            self._camera = self._first_camera()
         self._start_afresh("teleport", recenter=True)
 
     def queue(self, command: Callable[[], object]) -> None:
@@ -227,11 +247,13 @@ class Simulation:
         """Apply queued commands, and catch up with changes made from outside, without a tick."""
         while self._commands:
             self._commands.popleft()()
+        if self._home not in self._world:
+            self._home = None
         if self._focus not in self._world:
-            self.focus = self._default_focus()
+            self.focus = self._home or self._default_focus()
         if self._camera not in self._world:
             self.overview = Overview.of(self._world)
-            self.camera = next(iter(self.cameras))
+            self.camera = self._first_camera()
         if self._focus.world_position_m.tolist() != self.gauges.position_m.tolist():
             self._start_afresh("teleport", recenter=True)
 
@@ -249,7 +271,10 @@ class Simulation:
 
         world = self._world
         present = world.present(self._box, self._focus)
-        tick = Tick(world, self.time_s, 1 / self._tick_hz, self._camera, present, self.inputs)
+        if self._home:  # The train runs on, however far the camera strays from it.
+            present |= world.present(self._box, self._home)
+        dt_s = 1 / self._tick_hz
+        tick = Tick(world, self.time_s, dt_s, self._camera, self._focus, present, self.inputs)
         for system in world.systems:
             system(tick)
         self.inputs.drag_px = (0.0, 0.0)
@@ -285,10 +310,23 @@ class Simulation:
         return self._world.require("focus", focus.entity if isinstance(focus, Train) else focus)
 
     def _default_focus(self) -> Entity:
-        world = self._world
-        cameras = [entity for entity in world.having(Camera) if entity.get(Overview) is None]
-        found = [train.entity for train in world.trains] + cameras
-        return found[0] if found else world.spawn("focus")
+        if self.trains:
+            return self.trains[0].entity
+        for camera in self._world.having(Camera):
+            if not (_is_overview(camera) or camera.get(Roaming)):
+                return carrier_of(camera) or camera
+        return FreeCamera.of(self._world)
+
+    def _first_camera(self) -> Entity:
+        return self._focus if self._focus.get(Camera) else next(iter(self.cameras.values()))
+
+    def _follow_camera(self) -> None:
+        home = self._home or (None if self._focus.get(Roaming) else self._focus)
+        focus = carrier_of(self._camera) or home or self._camera
+        self._home = None if focus is home else home
+        if focus is not self._focus:
+            self._focus = focus
+            self._start_afresh("focus", recenter=True)
 
     def _take_world(self) -> None:
         world = self._world
@@ -307,3 +345,7 @@ class Simulation:
     def __repr__(self) -> str:
         focus = self.focused_train or self._focus
         return f"Simulation({self._technique.name!r}, {self.time_s:,.2f} s, {focus!r})"
+
+
+def _is_overview(camera: Entity) -> bool:
+    return camera.get(Overview) is not None

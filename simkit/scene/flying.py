@@ -1,0 +1,88 @@
+"""Free flight: W A S D to move, Q and E to sink and rise, drag to look, Shift for speed."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from simkit import errors
+from simkit.scene.entity import Entity
+from simkit.scene.systems import Tick
+from simkit.space.transforms import Floats, compose, looking
+
+_SHIFT_KEYS = frozenset({"ShiftLeft", "ShiftRight"})
+_AXIS_KEYS = (("KeyD", "KeyA"), ("KeyE", "KeyQ"), ("KeyS", "KeyW"))  # Along and against x, y, z.
+_STEEPEST_RAD = math.radians(89)  # Straight up has no heading.
+
+
+@dataclass
+class FreeCameraController:
+    """Lets the user fly its entity: a camera, or a ship that carries one."""
+
+    speed_mps: float = 20.0
+    shift_factor: float = 10.0  # Multiplies the speed while Shift is held.
+    look_deg_per_px: float = 0.2
+
+    def __post_init__(self) -> None:
+        errors.within("speed_mps", self.speed_mps, 0)
+        errors.positive("shift_factor", self.shift_factor)
+        errors.finite("look_deg_per_px", self.look_deg_per_px)
+
+    def attached(self, entity: Entity) -> None:
+        entity.scene.add_system(fly)
+
+    def look(self, entity: Entity, drag_px: tuple[float, float]) -> None:
+        """Turn by a drag to the right and down, keeping the horizon level."""
+        if not any(drag_px):
+            return
+        yaw_rad, dive_rad = np.radians(drag_px) * self.look_deg_per_px
+        up = _unit(_parent_from_world(entity) @ entity.scene.sky.up)
+        _, top, back = compose((0, 0, 0), entity.rotation)[:3, :3].T
+        pitch_rad = math.asin(min(max(-back @ up, -1.0), 1.0))
+        if abs(pitch_rad) < _STEEPEST_RAD / 2:
+            ahead = _unit(back @ up * up - back)
+        else:  # Looking steeply down, it is the top of the view that points ahead.
+            ahead = _unit(top @ up * up - top) * math.copysign(1, pitch_rad)
+        right = np.cross(ahead, up)
+        ahead = math.cos(yaw_rad) * ahead + math.sin(yaw_rad) * right
+        pitch_rad = min(max(pitch_rad - dive_rad, -_STEEPEST_RAD), _STEEPEST_RAD)
+        entity.rotation = looking(math.cos(pitch_rad) * ahead + math.sin(pitch_rad) * up, up)
+
+    def move(self, entity: Entity, keys: frozenset[str], dt_s: float) -> None:
+        """Fly for `dt_s` along the entity's own axes, no faster on a diagonal."""
+        wish = np.array([(along in keys) - (against in keys) for along, against in _AXIS_KEYS])
+        if wish.any():
+            speed_mps = self.speed_mps * (self.shift_factor if keys & _SHIFT_KEYS else 1)
+            step_m = _unit(entity.world_from_entity[:3, :3] @ wish) * (speed_mps * dt_s)
+            entity.position_m = entity.position_m + _parent_from_world(entity) @ step_m
+
+
+def pilot_of(entity: Entity) -> tuple[Entity, FreeCameraController] | None:
+    """The entity itself or its nearest ancestor that can be flown, and its controller."""
+    for carrier in (entity, *entity.ancestors()):
+        if controller := carrier.get(FreeCameraController):
+            return carrier, controller
+    return None
+
+
+def fly(tick: Tick) -> None:
+    """The hands fly one thing: what carries the camera, or else the focus."""
+    inputs = tick.inputs
+    if inputs.keys or any(inputs.drag_px):
+        pilot = pilot_of(tick.camera) or pilot_of(tick.focus)
+        if pilot and tick.steps(pilot[0]):
+            entity, controller = pilot
+            controller.look(entity, inputs.drag_px)
+            controller.move(entity, inputs.keys, tick.dt_s)
+
+
+def _parent_from_world(entity: Entity) -> Floats:
+    """(3, 3), for directions."""
+    if entity.parent is None and not entity.in_render_frame:
+        return np.eye(3)
+    parent_from_entity = compose((0, 0, 0), entity.rotation, entity.scale)[:3, :3]
+    return parent_from_entity @ np.linalg.inv(entity.world_from_entity[:3, :3])
+
+
+def _unit(direction: Floats) -> Floats:
+    return direction / np.linalg.norm(direction)

@@ -1,0 +1,58 @@
+"""Roaming cameras, which leave the train and take the box along. Every world has one: "free"."""
+
+import dataclasses
+from typing import TYPE_CHECKING
+
+from simkit.scene import Camera, Entity, FreeCameraController, Scene
+from simkit.scene.flying import pilot_of
+from simkit.space.transforms import decompose
+
+if TYPE_CHECKING:
+    from simkit.world.simulation import Simulation
+
+
+@dataclasses.dataclass
+class Roaming:
+    """Marks a root camera that, when chosen, starts from the present view and becomes the focus.
+
+    Any other component of it that has `set_out(sim, view)` is then told which camera that was.
+    """
+
+
+@dataclasses.dataclass
+class FreeCamera:
+    """Marks the "free" camera, which borrows the lens and speed of the view that it leaves."""
+
+    @staticmethod
+    def of(world: Scene) -> Entity:
+        """The world's free camera, which is added if there is none."""
+        if not world.having(FreeCamera):
+            world.spawn("free", Camera(), FreeCameraController(), Roaming(), FreeCamera())
+        return next(iter(world.having(FreeCamera)))
+
+    def set_out(self, sim: "Simulation", view: Entity) -> None:
+        free, lens, pilot = self.of(sim.world), view.get(Camera) or Camera(), pilot_of(view)
+        free.add(dataclasses.replace(lens))
+        if pilot:
+            free.add(dataclasses.replace(pilot[1]))
+        else:  # A second's flight reaches the nearest thing in view, however far off that is.
+            free.add(
+                FreeCameraController(max(FreeCameraController.speed_mps, lens.probe_distance_m))
+            )
+
+
+def set_out(sim: "Simulation", camera: Entity, view: Entity | None) -> None:
+    """Put a roaming `camera` where `view` is; by default, where the focus's last camera is."""
+    view = view or [sim.focus, *(e for e in sim.focus.root.walk() if e.get(Camera))][-1]
+    camera.position_m, camera.rotation, _ = decompose(view.world_from_entity)
+    for component in camera.components:
+        if hasattr(component, "set_out"):
+            component.set_out(sim, view)
+
+
+def carrier_of(camera: Entity) -> Entity | None:
+    """What the user moves about while looking through `camera`, if anything."""
+    if camera.get(Roaming):
+        return camera
+    pilot = pilot_of(camera)
+    return pilot[0] if pilot else None
