@@ -1,0 +1,127 @@
+"""The dashboard in a real JupyterLab. The tests share one page, and each runs the cell anew."""
+
+import numpy as np
+import pytest
+
+from tests.browser.lab import lab
+
+DRIVE = "import asyncio, ipywidgets, simkit as sk\nd = sk.drive()\nd"
+WIDGETS = "len(ipywidgets.widgets.widget._instances)"
+LOOPS = "sum('LiveView' in task.get_coro().__qualname__ for task in asyncio.all_tasks())"
+# After every draw: how far the instrument panel's pixels are from those of the first draw.
+WATCH_THE_DESK = """() => {
+    const gl = document.querySelector('.simkit-viewer canvas').getContext('webgl2');
+    const clear = gl.clear.bind(gl), width = gl.drawingBufferWidth >> 2;
+    const read = () => {
+        const row = new Uint8Array(4 * width), y = gl.drawingBufferHeight >> 3;
+        gl.readPixels(1.5 * width, y, width, 1, gl.RGBA, gl.UNSIGNED_BYTE, row);
+        return row;
+    };
+    const first = read();
+    window.changes = [];
+    gl.clear = mask => {
+        clear(mask);
+        queueMicrotask(() => changes.push(
+            read().filter((value, i) => Math.abs(value - first[i]) > 24).length / first.length));
+    };
+}"""
+
+
+@pytest.fixture(scope="module")
+def page():
+    with lab([DRIVE, "pass", "pass"]) as notebook:
+        yield notebook
+
+
+@pytest.fixture
+def notebook(page):
+    page.run(0, DRIVE)
+    page.wait_for_frames()
+    yield page
+    assert page.errors == []
+
+
+def differing(a, b):
+    """The share of pixels that clearly differ."""
+    return (np.abs(a - b).max(axis=-1) > 24).mean()
+
+
+def test_the_view_draws_and_the_dashboard_fits_a_laptop(notebook):
+    notebook.execute("d.pause()")
+    picture = notebook.picture()
+    red, green, blue = picture.transpose(2, 0, 1)
+    assert (blue > red + 30)[: len(picture) // 4].mean() > 0.2  # Sky.
+    assert (green > np.maximum(red, blue) + 15).mean() > 0.1  # Grass.
+    assert (red > green + 60).mean() > 0.005  # The train.
+    box = notebook.page.locator(".simkit").bounding_box()
+    panel = notebook.page.locator(".jp-WindowedPanel-outer").bounding_box()
+    assert box["height"] < panel["height"] - 60
+    assert notebook.page.locator(".simkit").evaluate("e => e.scrollWidth <= e.clientWidth")
+
+
+def test_moving_the_throttle_moves_the_train_while_other_cells_run(notebook):
+    slider = notebook.page.locator(".simkit-throttle .noUi-base")
+    slider.click(position={"x": slider.bounding_box()["width"] - 2, "y": 1})
+    notebook.wait_until("d.sim.train.chainage_m > 1")
+    assert notebook.value("d.sim.train.throttle") > 0.9
+
+
+def test_no_frame_is_torn_across_fifty_shifts(notebook):
+    notebook.execute("d.pause(); d.camera = 'cab'; d.sim.teleport(5_000e3); d.sim.threshold_m = 4")
+    notebook.picture()
+    notebook.page.evaluate(WATCH_THE_DESK)
+    notebook.execute("d.sim.train.speed_mps = 30; d.sim.train.throttle = 1; d.play()")
+    notebook.wait_until("len(d.sim.shifts) > 50")
+    notebook.page.wait_for_function("changes.length > 50")
+    assert notebook.page.evaluate("Math.max(...changes)") < 0.1
+    # The same watch does notice a cab that is out of place.
+    notebook.execute("d.sim.technique = 'float32'")
+    notebook.page.wait_for_function("Math.max(...changes) > 0.1")
+
+
+def test_at_5000_km_simbox_matches_camera_relative_and_float32_does_not(notebook):
+    notebook.execute("d.pause(); d.camera = 'cab'; d.sim.teleport(5_000e3)")
+    notebook.execute("d.sim.train.speed_mps = 30; d.sim.run(5)")
+    pictures = {}
+    for name in ("simbox", "float32", "camera-relative"):
+        notebook.execute(f"d.sim.technique = {name!r}")
+        notebook.page.wait_for_selector(f".simkit-technique .mod-active:has-text('{name}')")
+        pictures[name] = notebook.picture()
+    assert differing(pictures["simbox"], pictures["camera-relative"]) < 0.005
+    assert differing(pictures["float32"], pictures["camera-relative"]) > 0.1
+
+
+def test_keys_drive_the_train_and_never_reach_jupyterlab(notebook):
+    notebook.page.locator(".simkit-brake .noUi-handle").click()
+    for key in "ddxa":
+        notebook.page.keyboard.press(key)
+    notebook.page.locator(".simkit-speed").click()
+    for key in ("d", "d", "m", "ArrowUp", "3"):
+        notebook.page.keyboard.press(key)
+    notebook.wait_until("d.sim.train.throttle == 0.25 and d.sim.train.chainage_m > 99e3")
+    cells = "jupyterapp.shell.currentWidget.content.widgets.map(cell => cell.model.type)"
+    assert notebook.page.evaluate(cells) == ["code"] * 3
+
+
+def test_the_view_survives_a_reload(notebook):
+    notebook.execute("d.pause(); d.sim.teleport(100e3)")
+    before = notebook.picture()
+    notebook.reload()
+    assert differing(notebook.picture(), before) < 0.005
+    notebook.execute("d.sim.train.throttle = 1; d.play()")
+    notebook.wait_for_frames(notebook.drawn() + 5)
+
+
+def test_running_the_cell_again_ends_its_own_dashboard_only(notebook):
+    widgets = notebook.value(WIDGETS)
+    notebook.execute("old = d")
+    notebook.run(0, DRIVE.replace("\nd =", "\n# Edited.\nd ="))
+    notebook.wait_for_frames()
+    assert notebook.value(f"(old.closed, {WIDGETS}, {LOOPS})") == (True, widgets, 1)
+
+    notebook.run(1, "other = sk.drive()")
+    notebook.run(0)
+    notebook.wait_until("other.sim.time_s > 0.5")
+    assert notebook.value(f"(other.playing, {LOOPS})") == (True, 2)
+    notebook.execute("other.close(); d.close()")
+    notebook.wait_until(f"{LOOPS} == {WIDGETS} == 0")

@@ -1,0 +1,18 @@
+from simkit import cli
+
+
+def test_notebooks_are_copied_but_never_over_a_file_that_exists(tmp_path):
+    folder = tmp_path / "my course"
+    first = cli.copy_notebooks(folder)
+    assert folder / cli.FIRST_NOTEBOOK in first
+    for path in first[1:]:
+        path.unlink()
+    first[0].write_text("my work")
+    assert cli.copy_notebooks(folder) == first[1:]
+    assert first[0].read_text() == "my work"
+
+
+def test_a_folder_that_cannot_be_made_gets_a_message(tmp_path, capsys):
+    (tmp_path / "taken").write_text("")
+    assert cli.main(["lab", str(tmp_path / "taken")]) == 1
+    assert "cannot put the notebooks in" in capsys.readouterr().err
