@@ -1,6 +1,7 @@
 """Panels: the parts of the dashboard that depend on what the world holds."""
 
 import html
+import re
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -116,8 +117,10 @@ class Jumps(TrainPanel):
         self.dashboard.say("")
 
     def _jump_to_typed(self, text: str) -> None:
+        number = "".join(text.lower().split()).removesuffix("km")
+        thousands = re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?", number)  # Else a decimal comma.
         try:
-            km = float(text.lower().removesuffix("km").replace(",", "").replace(" ", ""))
+            km = float(number.replace(",", "" if thousands else "."))
         except ValueError:
             problem = f"{text!r} is not a distance; type kilometres, such as 2500 or 0.5"
             self.dashboard.say(html.escape(problem), "error")

@@ -80,8 +80,8 @@ def test_pausing_at_the_next_shift_shows_both_sides_of_it(dashboard):
     while dashboard.playing:
         dashboard.turn(0.1)
     assert sim.shifts.time_s.tolist() == [sim.time_s]
-    # The box began at the world's origin, so the render x before the shift is the world x.
-    assert dashboard.notice.value.count(f"{sim.train.position_m[0]:,.3f}") == 3
+    # The box began at the world's origin, so before the shift render and world agree.
+    assert dashboard.notice.value.count(", ".join(f"{v:,.3f}" for v in sim.train.position_m)) == 3
     assert "0.000, 0.000, 0.000" in dashboard.notice.value
 
 
