@@ -104,10 +104,9 @@ class Dashboard(LiveView):
         self._play.icon = "pause" if self.playing else "play"
         self._play.description = "Pause" if self.playing else "Play"
         self._next_shift.button_style = "warning" if self._awaited else ""
-        if self.frame is None:  # Readouts compile too, and the progress message must go out first.
-            return
         now = self.sim.gauges.read(self.sim)
-        self.viewer.caption.value = readouts.caption(self.sim, now)
+        if self.frame is not None:  # Until then the caption is the progress message.
+            self.viewer.caption.value = readouts.caption(self.sim, now)
         self._readouts.value = readouts.readouts(self.sim, now, self._pace())
         self.charts_due = self.viewer.link.watched and time.monotonic() >= self._charts_due_s
         if self.charts_due:

@@ -2,20 +2,29 @@
 
 const ANSWER_EVERY_MS = 300;
 
-function hasWebGL() {
+// "hardware", "software", or null where there is no WebGL.
+function graphics() {
   const canvas = document.createElement("canvas");
   const gl = canvas.getContext("webgl2") ?? canvas.getContext("webgl");
-  gl?.getExtension("WEBGL_lose_context")?.loseContext();
-  return Boolean(gl);
+  if (!gl) return null;
+  const details = gl.getExtension("WEBGL_debug_renderer_info");
+  const name = gl.getParameter(details?.UNMASKED_RENDERER_WEBGL ?? gl.RENDERER);
+  gl.getExtension("WEBGL_lose_context")?.loseContext();
+  return /swiftshader|llvmpipe|software|basic render/i.test(name) ? "software" : "hardware";
 }
 
-async function connect(model, onDrawn) {
+async function connect(model, smooth, onDrawn) {
   const find = async (id) => {
     const found = await model.widget_manager.get_model(id);
     await found.initPromise;
     return found;
   };
   const renderer = await find(model.get("renderer_id"));
+  if (smooth) {
+    // A context's antialiasing is fixed, and a frozen view takes a new context when it next draws.
+    renderer.set("_antialias", true);
+    renderer.trigger("msg:custom", { type: "freeze" });
+  }
   const scene = renderer.get("scene");
   const stage = new Stage(scene.obj, (await find(model.get("template_id"))).obj);
   let queue = Promise.resolve(), undrawn = 0, skipped = 0, timer = null;
@@ -57,7 +66,8 @@ export default () => {
     },
 
     async render({ model, el }) {
-      if (!hasWebGL()) {
+      const kind = graphics();
+      if (!kind) {
         el.className = "simkit-no-webgl";
         el.textContent =
           "This browser has no WebGL, so the view cannot be drawn. The controls and readouts " +
@@ -65,7 +75,8 @@ export default () => {
         return;
       }
       el.classList.add("simkit-surface");
-      const { renderer } = await (connection ??= connect(model, countDraw));
+      // Antialiasing costs software WebGL a quarter of its frames.
+      const { renderer } = await (connection ??= connect(model, kind === "hardware", countDraw));
       const send = (event) => model.send(event), ending = new AbortController();
       const report = () =>
         send({ kind: "watched", watched: !document.hidden && [...surfaces.values()].some(Boolean) });
