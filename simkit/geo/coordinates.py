@@ -1,0 +1,146 @@
+"""Geodetic, ECEF and local coordinates, on scalars and arrays. Everything is widened to float64.
+
+ECEF is earth-centred and earth-fixed: x runs to 0 N 0 E, y to 0 N 90 E and z to the north pole.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simkit import errors
+from simkit.geo import kernels
+from simkit.geo.ellipsoid import WGS84, Ellipsoid
+from simkit.space.transforms import Floats
+
+# For each choice of axes, its x, y and z as columns, in east, north and up.
+AXES = {
+    "east-up-south": ((1, 0, 0), (0, 0, -1), (0, 1, 0)),
+    "east-up-north": ((1, 0, 0), (0, 0, 1), (0, 1, 0)),
+    "east-north-up": ((1, 0, 0), (0, 1, 0), (0, 0, 1)),
+}
+DEFAULT_AXES = "east-up-south"
+
+
+class Geodetic(NamedTuple):
+    """Floats for one point, arrays for many. Height is above the ellipsoid, not the sea."""
+
+    lat_deg: Any
+    lon_deg: Any
+    height_m: Any
+
+
+def ecef_from_geodetic(
+    lat_deg: ArrayLike, lon_deg: ArrayLike, height_m: ArrayLike = 0.0, ellipsoid: Ellipsoid = WGS84
+) -> Floats:
+    """ECEF points (..., 3). The three arguments broadcast, and longitude wraps."""
+    errors.instance("ellipsoid", ellipsoid, Ellipsoid)
+    shape, columns = _columns(lat_deg, lon_deg, height_m)
+    out = np.empty((*shape, 3))
+    kernels.write_ecef(*columns, ellipsoid.radius_m, ellipsoid.flattening, out.reshape(-1, 3))
+    return out
+
+
+def geodetic_from_ecef(ecef_m: ArrayLike, ellipsoid: Ellipsoid = WGS84) -> Geodetic:
+    """The nearest point of the surface to each of (..., 3), and the height above it."""
+    errors.instance("ellipsoid", ellipsoid, Ellipsoid)
+    points_m = _triples("ecef_m", ecef_m)
+    out = np.empty((3, *points_m.shape[:-1]))
+    shape = ellipsoid.radius_m, ellipsoid.flattening
+    kernels.write_geodetic(_for_kernel(points_m), *shape, *out.reshape(3, -1))
+    return Geodetic(*(out.tolist() if out.ndim == 1 else out))
+
+
+def local_axes(lat_deg: ArrayLike, lon_deg: ArrayLike, axes: str = DEFAULT_AXES) -> Floats:
+    """Matrices (..., 3, 3) whose columns are the local x, y and z in ECEF.
+
+    They are the same on every ellipsoid and at every height: that is what geodetic latitude means.
+    """
+    enu_from_local = np.array(AXES[errors.one_of("axes", axes, AXES)], np.float64)
+    shape, columns = _columns(lat_deg, lon_deg, 0.0)
+    ecef_from_enu = np.empty((*shape, 3, 3))
+    kernels.write_east_north_up(*columns[:2], ecef_from_enu.reshape(-1, 3, 3))
+    return ecef_from_enu @ enu_from_local
+
+
+def up_at(ecef_m: ArrayLike, ellipsoid: Ellipsoid = WGS84) -> Floats:
+    """The geodetic normal (..., 3) through each point. It misses the centre by up to 21 km."""
+    lat_deg, lon_deg, _ = geodetic_from_ecef(ecef_m, ellipsoid)
+    return local_axes(lat_deg, lon_deg, "east-north-up")[..., 2]
+
+
+def local_from_ecef(
+    ecef_m: ArrayLike, origin: ArrayLike, axes: str = DEFAULT_AXES, ellipsoid: Ellipsoid = WGS84
+) -> Floats:
+    """Points (..., 3) in the frame at `origin`, which is (lat_deg, lon_deg, height_m)."""
+    origin_m, ecef_from_axes = _frame(origin, axes, ellipsoid)
+    return (_triples("ecef_m", ecef_m) - origin_m) @ ecef_from_axes
+
+
+def ecef_from_local(
+    local_m: ArrayLike, origin: ArrayLike, axes: str = DEFAULT_AXES, ellipsoid: Ellipsoid = WGS84
+) -> Floats:
+    """The inverse of `local_from_ecef`."""
+    origin_m, ecef_from_axes = _frame(origin, axes, ellipsoid)
+    return _triples("local_m", local_m) @ ecef_from_axes.T + origin_m
+
+
+def checked_place(lat_deg: Any, lon_deg: Any, height_m: Any) -> Geodetic:
+    """One place, with its longitude wrapped to above -180 and at most 180."""
+    wrapped_deg = math.remainder(errors.finite("lon_deg", lon_deg), 360)
+    return Geodetic(
+        float(_latitudes(errors.finite("lat_deg", lat_deg))),
+        180.0 if wrapped_deg == -180 else wrapped_deg,
+        errors.finite("height_m", height_m),
+    )
+
+
+def _frame(origin: ArrayLike, axes: str, ellipsoid: Ellipsoid) -> tuple[Floats, Floats]:
+    lat_deg, lon_deg, height_m = errors.vector("origin", origin)
+    origin_m = ecef_from_geodetic(lat_deg, lon_deg, height_m, ellipsoid)
+    return origin_m, local_axes(lat_deg, lon_deg, axes)
+
+
+def _latitudes(lat_deg: ArrayLike) -> Floats:
+    values = errors.finite_array("lat_deg", lat_deg)
+    if values.size and (values.max() > 90 or values.min() < -90):
+        raise errors.SimkitError(
+            f"lat_deg must be from -90 to 90, not {values[np.abs(values) > 90].flat[0]:.15g}; "
+            "latitude comes first, then longitude"
+        )
+    return values
+
+
+def _columns(
+    lat_deg: ArrayLike, lon_deg: ArrayLike, height_m: ArrayLike
+) -> tuple[tuple[int, ...], tuple[Floats, Floats, Floats]]:
+    """The common shape, and each argument as a flat array of that size."""
+    given = (
+        _latitudes(lat_deg),
+        errors.finite_array("lon_deg", lon_deg),
+        errors.finite_array("height_m", height_m),
+    )
+    try:
+        shape = np.broadcast(*given).shape
+    except ValueError:
+        shapes = ", ".join(str(array.shape) for array in given)
+        raise errors.SimkitError(
+            f"lat_deg, lon_deg and height_m must have shapes that broadcast, not {shapes}"
+        ) from None
+    lat, lon, height = (
+        _for_kernel(array if array.shape == shape else np.full(shape, array)) for array in given
+    )
+    return shape, (lat, lon, height)
+
+
+def _triples(name: str, value: ArrayLike) -> Floats:
+    array = errors.finite_array(name, value)
+    if array.shape[-1:] != (3,):
+        raise errors.SimkitError(f"{name} must have shape (3,) or (..., 3), not {array.shape}")
+    return array
+
+
+def _for_kernel(array: Floats) -> Floats:
+    """Flat and writable, so that numba compiles each kernel for one type only."""
+    return array.ravel() if array.flags.writeable else array.flatten()
