@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simkit.space.gpu import upload, view_positions
 from simkit.space.techniques import Technique
 from simkit.space.transforms import Floats, Floats32, invert, transform_points
 
 # Nine points across the middle of the view, one metre ahead. They are not round numbers, which
 # float32 would store exactly.
 PROBES_EYE = np.array([(x, y, -1.0) for x in (-0.37, 0.03, 0.41) for y in (-0.23, 0.01, 0.19)])
+ROUNDOFF = 2.0**-24  # The largest relative error of one rounding to float32.
 
 
 class Jitter(NamedTuple):
@@ -28,13 +30,21 @@ def focal_length_px(height_px: float, fov_deg: float) -> float:
     return height_px / 2 / math.tan(math.radians(fov_deg) / 2)
 
 
-def shader_product(matrix: Floats32, points_m: Floats32) -> Floats32:
-    """A (4, 4) matrix times points (n, 3) in float32, summed left to right as the shader does.
+def jitter_bound_m(reach_m: float, size_m: float) -> float:
+    """The most that two float32 matrices can misplace a vertex, in whatever order a GPU sums.
 
-    numpy's `@` sums in another order, and so rounds differently.
+    Model and eye are unscaled, and within `reach_m` of the origin. The vertex is within `size_m`
+    of both. Each rounding errs by at most ROUNDOFF of its result. At full reach, the model's
+    product has 4 of them (the translation, three sums), and each of the view's rows has 5 (the
+    rotation, the products, the translation, two sums): 4 + 5 sqrt(3) < 13.
     """
-    x, y, z = points_m[:, 0:1], points_m[:, 1:2], points_m[:, 2:3]
-    return ((matrix[:3, 0] * x + matrix[:3, 1] * y) + matrix[:3, 2] * z) + matrix[:3, 3]
+    return 13 * ROUNDOFF * (reach_m + 2 * size_m)
+
+
+def probes(model_from_eye: Floats, distance_m: float) -> tuple[Floats32, Floats]:
+    """The probes as vertices of a model, and where those vertices truly are in the eye's frame."""
+    vertices_m = transform_points(model_from_eye, PROBES_EYE * distance_m).astype(np.float32)
+    return vertices_m, transform_points(invert(model_from_eye), vertices_m)
 
 
 def measure_jitter(
@@ -45,12 +55,9 @@ def measure_jitter(
     focal_px: float,
 ) -> Jitter:
     """The worst error among nine vertices of a model, `probe_distance_m` in front of the eye."""
-    model_from_eye = invert(render_from_model) @ render_from_eye
-    vertices_m = transform_points(model_from_eye, PROBES_EYE * probe_distance_m).astype(np.float32)
-    true_eye_m = transform_points(invert(model_from_eye), vertices_m)
-
-    models, view = technique.narrow(render_from_model[None], render_from_eye)
-    error_m = shader_product(view, shader_product(models[0], vertices_m)) - true_eye_m
+    vertices_m, true_eye_m = probes(invert(render_from_model) @ render_from_eye, probe_distance_m)
+    given = upload(technique, render_from_model[None], render_from_eye)
+    error_m = view_positions(given, vertices_m) - true_eye_m
 
     # To first order. An error along a probe's own line of sight does not move it on the screen.
     across_m = error_m[:, :2] + PROBES_EYE[:, :2] * error_m[:, 2:]

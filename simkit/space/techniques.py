@@ -1,31 +1,125 @@
 """Techniques: how an engine stores a position, where it puts its origin, and what it draws.
 
-`advance` and `origin` work on one axis at a time. A position is stored as two numbers whose sum
-it is: an `anchor_m` that the technique keeps exactly, and a `local_m` measured from the anchor.
+Each function works on plain numbers, one axis at a time. The live view calls them as they stand,
+and the precision lab compiles them. A position is stored as two numbers whose sum it is: an
+`anchor_m` that the technique keeps exactly, and a `local_m` measured from the anchor.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
-from numpy import float32, float64
+from numba.extending import register_jitable
+from numpy import float32, float64, rint
 
 from simkit import errors
-from simkit.space.transforms import Floats, Floats32, invert
 
 Advance = Callable[[float, float, float, float, float], tuple[float, float]]
 ChooseOrigin = Callable[[float, float, float], float]
-Narrow = Callable[[Floats, Floats], tuple[Floats32, Floats32]]
+Narrow = Callable[[float], float]
+
+SHADERS = ("matrices", "model-view", "split", "float64")  # Numbered alike in common.vert.
+HYSTERESIS = 1 / 8  # Of a cell's width.
+UNITS_PER_M = 2**16  # Fixed point: 15 micrometres, everywhere.
 
 
-def narrow_matrices(
-    render_from_model: Floats, render_from_eye: Floats
-) -> tuple[Floats32, Floats32]:
-    """The model matrices (n, 4, 4) and the view matrix (4, 4), as a GPU receives them.
+@register_jitable
+def advance_in_float32(
+    anchor_m: float, local_m: float, step_m: float, center_m: float, threshold_m: float
+) -> tuple[float, float]:
+    return 0.0, float64(float32(anchor_m + local_m) + float32(step_m))
 
-    This is where drawing loses its precision: up to here, everything is float64.
-    """
-    return render_from_model.astype(np.float32), invert(render_from_eye).astype(np.float32)
+
+@register_jitable
+def advance_in_the_box(
+    anchor_m: float, local_m: float, step_m: float, center_m: float, threshold_m: float
+) -> tuple[float, float]:
+    moved_m = float64(float32(local_m) + float32(step_m))
+    if center_m == anchor_m:
+        return anchor_m, moved_m
+    # A shift rebases the position, with all the error that it has gathered.
+    return center_m, float64(float32(moved_m - (center_m - anchor_m)))
+
+
+@register_jitable
+def advance_the_origin(
+    anchor_m: float, local_m: float, step_m: float, center_m: float, threshold_m: float
+) -> tuple[float, float]:
+    """The traveller stays at 0, and each float32 step goes straight into the float64 origin."""
+    return anchor_m + local_m + float64(float32(step_m)), 0.0
+
+
+@register_jitable
+def advance_in_cells(
+    anchor_m: float, local_m: float, step_m: float, center_m: float, threshold_m: float
+) -> tuple[float, float]:
+    return move_among_cells(anchor_m, local_m, step_m, threshold_m, HYSTERESIS * threshold_m)
+
+
+@register_jitable
+def move_among_cells(
+    anchor_m: float, local_m: float, step_m: float, width_m: float, hysteresis_m: float
+) -> tuple[float, float]:
+    """The anchor is a whole number of cells. It changes `hysteresis_m` past the cell's edge."""
+    moved_m = float64(float32(local_m) + float32(step_m))
+    on_the_grid = anchor_m == rint(anchor_m / width_m) * width_m
+    if on_the_grid and abs(moved_m) <= width_m / 2 + hysteresis_m:
+        return anchor_m, moved_m
+    cell_m = rint((anchor_m + moved_m) / width_m) * width_m
+    return cell_m, float64(float32(moved_m - (cell_m - anchor_m)))
+
+
+@register_jitable
+def advance_in_fixed_point(
+    anchor_m: float, local_m: float, step_m: float, center_m: float, threshold_m: float
+) -> tuple[float, float]:
+    """Integers add exactly, so only the step is rounded. Whole metres carry into the anchor."""
+    whole_m = math.floor(anchor_m)
+    units = round((anchor_m - whole_m + local_m) * UNITS_PER_M) + round(step_m * UNITS_PER_M)
+    return float64(whole_m + units // UNITS_PER_M), units % UNITS_PER_M / UNITS_PER_M
+
+
+@register_jitable
+def advance_in_float64(
+    anchor_m: float, local_m: float, step_m: float, center_m: float, threshold_m: float
+) -> tuple[float, float]:
+    return 0.0, anchor_m + local_m + step_m
+
+
+@register_jitable
+def at_world_zero(anchor_m: float, center_m: float, eye_m: float) -> float:
+    return 0.0
+
+
+@register_jitable
+def at_the_box(anchor_m: float, center_m: float, eye_m: float) -> float:
+    return center_m
+
+
+@register_jitable
+def at_the_anchor(anchor_m: float, center_m: float, eye_m: float) -> float:
+    return anchor_m
+
+
+@register_jitable
+def at_the_eye(anchor_m: float, center_m: float, eye_m: float) -> float:
+    return eye_m
+
+
+@register_jitable
+def to_float32(render_m: float) -> float:
+    return float64(float32(render_m))
+
+
+@register_jitable
+def through_fixed_point(render_m: float) -> float:
+    return to_float32(rint(render_m * UNITS_PER_M) / UNITS_PER_M)
+
+
+@register_jitable
+def unnarrowed(render_m: float) -> float:
+    return render_m
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,17 +127,49 @@ class Technique:
     """One way to cope with a large world.
 
     advance(anchor_m, local_m, step_m, center_m, threshold_m) -> (anchor_m, local_m)
-        moves a stored position by one tick's `step_m`. `center_m` is the SimBox's centre.
+        moves a stored position by one tick's `step_m`. `center_m` is the SimBox's centre. A
+        step of 0 must round a fresh position to the form in which the technique stores it.
     origin(anchor_m, center_m, eye_m) -> origin_m
         chooses the world coordinate that becomes render 0.
-    narrow(render_from_model, render_from_eye) -> (model, view)
-        turns float64 matrices into the float32 ones that the shader multiplies.
+    narrow(render_m) -> render_m
+        rounds a translation on its way to the GPU.
+    shader
+        names the GPU's arithmetic: see `simkit.space.gpu`.
     """
 
     name: str
     advance: Advance
-    origin: ChooseOrigin
-    narrow: Narrow = narrow_matrices
+    origin: ChooseOrigin = at_world_zero
+    narrow: Narrow = to_float32
+    shader: str = "matrices"
+
+    def __post_init__(self) -> None:
+        if not errors.instance("name", self.name, str).strip():
+            raise errors.SimkitError("a technique's name must not be empty")
+        errors.one_of("shader", self.shader, SHADERS)
+        self._try("advance", (2,), anchor_m=0, local_m=1, step_m=0.5, center_m=0, threshold_m=256)
+        self._try("origin", (), anchor_m=0, center_m=0, eye_m=1)
+        self._try("narrow", (), render_m=1)
+
+    def _try(self, role: str, shape: tuple[int, ...], **arguments: float) -> None:
+        """Call a function once, so that a mistake shows here and not in the middle of a tick."""
+        result = "(anchor_m, local_m)" if shape else "one number"
+        rule = f"{role}({', '.join(arguments)}) of technique {self.name!r} must return {result}"
+        try:
+            answer = getattr(self, role)(*map(float64, arguments.values()))
+        except Exception as error:
+            raise errors.SimkitError(f"{rule}, but it raised {error!r}") from error
+        if errors.finite_array(f"{rule}, and that", answer).shape != shape:
+            raise errors.SimkitError(f"{rule}, not {errors.brief(answer)}")
+
+    @property
+    def drawable(self) -> bool:
+        """WebGL has no float64."""
+        return self.shader != "float64"
+
+    @property
+    def built_in(self) -> bool:
+        return TECHNIQUES.get(self.name) is self
 
     def __repr__(self) -> str:
         return f"Technique({self.name!r})"
@@ -61,37 +187,9 @@ class Technique:
     def __deepcopy__(self, memo: object) -> "Technique":
         return self
 
-
-def advance_in_float32(
-    anchor_m: float, local_m: float, step_m: float, center_m: float, threshold_m: float
-) -> tuple[float, float]:
-    return 0.0, float64(float32(anchor_m + local_m) + float32(step_m))
-
-
-def advance_in_the_box(
-    anchor_m: float, local_m: float, step_m: float, center_m: float, threshold_m: float
-) -> tuple[float, float]:
-    moved_m = float64(float32(local_m) + float32(step_m))
-    # A shift rebases the position, with all the error that it has gathered.
-    return center_m, float64(float32(moved_m - (center_m - anchor_m)))
-
-
-def advance_in_float64(
-    anchor_m: float, local_m: float, step_m: float, center_m: float, threshold_m: float
-) -> tuple[float, float]:
-    return 0.0, anchor_m + local_m + step_m
-
-
-def at_world_zero(anchor_m: float, center_m: float, eye_m: float) -> float:
-    return 0.0
-
-
-def at_the_box(anchor_m: float, center_m: float, eye_m: float) -> float:
-    return center_m
-
-
-def at_the_eye(anchor_m: float, center_m: float, eye_m: float) -> float:
-    return eye_m
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """A built-in technique is still itself in another process."""
+        return (as_technique, (self.name,)) if self.built_in else super().__reduce_ex__(protocol)
 
 
 TECHNIQUES = {
@@ -99,7 +197,13 @@ TECHNIQUES = {
     for technique in (
         Technique("float32", advance_in_float32, at_world_zero),
         Technique("simbox", advance_in_the_box, at_the_box),
+        Technique("continuous", advance_the_origin, at_the_anchor),
+        Technique("cells", advance_in_cells, at_the_anchor),
+        Technique("fixed-point", advance_in_fixed_point, at_the_eye, through_fixed_point),
+        Technique("float64", advance_in_float64, at_world_zero, unnarrowed, "float64"),
+        Technique("relative-to-center", advance_in_float64, at_world_zero, shader="model-view"),
         Technique("camera-relative", advance_in_float64, at_the_eye),
+        Technique("split", advance_in_float64, at_world_zero, shader="split"),
     )
 }
 
