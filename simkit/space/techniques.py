@@ -212,3 +212,13 @@ def as_technique(technique: str | Technique) -> Technique:
     if isinstance(technique, Technique):
         return technique
     return TECHNIQUES[errors.one_of("technique", technique, TECHNIQUES)]
+
+
+def as_drawable(technique: str | Technique) -> Technique:
+    chosen = as_technique(technique)
+    if not chosen.drawable:
+        raise errors.SimkitError(
+            f"technique {chosen.name!r} cannot be drawn, because WebGL has no float64; "
+            '"camera-relative" keeps float64 state, and draws it in float32'
+        )
+    return chosen

@@ -10,11 +10,11 @@ import ipywidgets as widgets
 from simkit import errors
 from simkit.rail import Track
 from simkit.scene import Entity
-from simkit.space import TECHNIQUES, Technique
 from simkit.view import panels, readouts
 from simkit.view.charts import ErrorPlot
 from simkit.view.controls import Controls, labelled, row
 from simkit.view.live import MAX_WARP, LiveView
+from simkit.view.picker import TechniquePicker
 from simkit.view.viewer import Event, Viewer, checked_size
 from simkit.world import Frame, GameWorld, Simulation, build_frame
 
@@ -50,7 +50,6 @@ class Dashboard(LiveView):
         self.charts_due, self._charts_due_s = True, 0.0
         self._keys: dict[str, Callable[[], object]] = {}
         self._awaited: tuple[int, Any] | None = None  # The shift count and origin before a shift.
-        self._techniques: dict[str, Technique] = dict(TECHNIQUES)
         self.viewer = self.add_viewer(size_px)
         self._lay_out()
 
@@ -154,21 +153,20 @@ class Dashboard(LiveView):
         def toggle() -> None:
             self.pause() if self.playing else self.play()
 
-        def techniques() -> list[str]:
-            self._techniques[sim.technique.name] = sim.technique  # The user's own stays on offer.
-            return list(self._techniques)
-
-        def choose(name: str) -> None:
-            sim.technique = self._techniques[name]
-
         def cameras() -> list[str]:
             return list(dict.fromkeys([*sim.cameras, self.camera]))
 
         self.on_key("KeyP", "P", "play or pause", toggle)
         self.on_key("Period", ".", "single step", self.step)
         self.on_key("KeyN", "N", "pause at the next shift", self.pause_at_next_shift)
+        technique = TechniquePicker(
+            controls, lambda: sim.technique, lambda new: setattr(sim, "technique", new)
+        )
         self.on_key(
-            "KeyT", "T", "technique", lambda: choose(_after(sim.technique.name, techniques()))
+            "KeyT",
+            "T",
+            "technique",
+            lambda: technique.choose(_after(sim.technique.name, technique.names())),
         )
         self.on_key(
             "KeyC", "C", "camera", lambda: setattr(sim, "camera", _after(self.camera, cameras()))
@@ -184,9 +182,6 @@ class Dashboard(LiveView):
             description="Next shift",
             icon="flag",
             tooltip="Pause at the next shift",
-        )
-        technique = controls.bind(
-            widgets.ToggleButtons(), lambda: sim.technique.name, choose, techniques
         )
         camera = controls.attribute(widgets.ToggleButtons(), lambda: self, "camera", cameras)
         return row(

@@ -12,6 +12,8 @@ from simkit.scene.scenery import Piece, Sight
 from simkit.scene.sky import SKY_MATERIAL, SKY_MESH
 from simkit.scene.tree import rows_of
 from simkit.space import Frustum, Technique
+from simkit.space.gpu import upload
+from simkit.space.techniques import as_drawable
 from simkit.space.transforms import Floats, Floats32, compose, invert, translation
 from simkit.world.simulation import Simulation
 
@@ -41,14 +43,14 @@ def build_frame(
     sim: Simulation,
     aspect: float = 16 / 9,
     *,
-    technique: Technique | None = None,
+    technique: str | Technique | None = None,
     ghost: bool = False,
     budget_s: float = math.inf,
 ) -> Frame:
     """What `sim.camera` sees, narrowed by `technique`, meshing scenery for at most `budget_s`."""
     sim.settle()
     sim.overview.follow(sim)
-    technique = technique or sim.technique
+    technique = as_drawable(technique or sim.technique)
     world, origin, lens = sim.world, sim.origin_under(technique), sim.camera.get(Camera) or Camera()
 
     reach_m = float(np.linalg.norm(sim.box.size_m)) if lens.whole_box else sim.view_distance_m
@@ -72,11 +74,11 @@ def build_frame(
     order = _cull_and_sort(
         meshes, materials, invert(render_from_eye) @ render_from_model, clip_from_eye
     )
-    models, view = technique.narrow(render_from_model[order], render_from_eye)
+    given = upload(technique, render_from_model[order], render_from_eye)
 
     sky, turn = world.sky, origin.render_from_world[:3, :3]
     uniforms = {
-        "viewFromRender": view,
+        **given.uniforms,
         "clipFromView": clip_from_eye,
         "depthRange": (lens.near_m, lens.far_m),
         "towardSun": _unit(turn @ sky.toward_sun),
@@ -88,7 +90,7 @@ def build_frame(
     return Frame(
         [meshes[n] for n in order] + [SKY_MESH],
         [materials[n] for n in order] + [SKY_MATERIAL],
-        np.concatenate([models, np.eye(4, dtype=np.float32)[None]]),
+        np.concatenate([given.models, np.eye(4, dtype=np.float32)[None]]),
         {name: np.asarray(value, np.float32) for name, value in uniforms.items()},
         log_depth=lens.far_m / lens.near_m > MAX_LINEAR_DEPTH_RATIO,
         culled=len(meshes) - len(order),

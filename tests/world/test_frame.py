@@ -3,7 +3,7 @@ import pytest
 
 import simkit as sk
 from simkit.scene import MeshRenderer
-from simkit.space.jitter import shader_product
+from simkit.space.gpu import shader_product
 from simkit.world import build_frame
 from simkit.world.frame import GHOST
 

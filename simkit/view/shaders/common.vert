@@ -1,6 +1,10 @@
-// Every technique is drawn through this arithmetic, so that only the origin differs between a
-// broken picture and a clean one. three.js would multiply the two matrices in float64 first, and
-// hide the error.
+// Most techniques share one line of arithmetic, so that only the origin differs between a broken
+// picture and a clean one. three.js would multiply the two matrices in float64 first, and hide the
+// error. simkit/space/gpu.py predicts all of this to the bit.
+const float MODEL_VIEW = 1.0, SPLIT = 2.0;
+uniform float arithmetic;
+uniform vec3 eyeHigh;
+uniform vec3 eyeLow;
 uniform mat4 viewFromRender;
 uniform mat4 clipFromView;
 uniform vec2 depthRange;
@@ -12,7 +16,21 @@ varying float fog;
 varying float depth;
 
 vec4 viewPosition(vec3 vertex) {
+    if (arithmetic == MODEL_VIEW) return modelMatrix * vec4(vertex, 1.0);
+    if (arithmetic == SPLIT) {
+        vec3 high = modelMatrix[3].xyz;
+        vec3 low = vec3(modelMatrix[0].w, modelMatrix[1].w, modelMatrix[2].w);
+        // The parentheses are the technique: the large halves must cancel first.
+        vec3 fromEye = (high - eyeHigh) + (low - eyeLow);
+        return viewFromRender * vec4(mat3(modelMatrix) * vertex + fromEye, 1.0);
+    }
     return viewFromRender * (modelMatrix * vec4(vertex, 1.0));
+}
+
+// A direction in the mesh's own frame, turned and scaled into the render frame.
+vec3 toRender(vec3 direction) {
+    vec3 turned = mat3(modelMatrix) * direction;
+    return arithmetic == MODEL_VIEW ? turned * mat3(viewFromRender) : turned;
 }
 
 void place(vec4 view) {
@@ -31,6 +49,6 @@ float light(vec3 facing) {
     // Dividing by the squared scale keeps a normal upright on a stretched surface.
     vec3 scale = vec3(length(x), length(y), length(z));
     vec3 weights = facing / scale * (scale.x / scale);
-    vec3 turned = normalize(x * weights.x + y * weights.y + z * weights.z);
+    vec3 turned = normalize(toRender(weights));
     return 0.60 + 0.13 * dot(turned, skyUp) + 0.38 * max(dot(turned, towardSun), 0.0);
 }

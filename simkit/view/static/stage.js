@@ -10,6 +10,12 @@ function typed(kind, view) {
   return new kind(view.buffer.slice(view.byteOffset, view.byteOffset + view.byteLength));
 }
 
+// three.js asks a matrix's determinant whether it mirrors. Its bottom row may hold other data.
+function determinant3x3() {
+  const [a, b, c, , d, e, f, , g, h, i] = this.elements;
+  return a * (e * i - f * h) - d * (b * i - c * h) + g * (b * f - c * e);
+}
+
 class Stage {
   // `template` holds one mesh and one set of lines: pythreejs does not export three.js's classes.
   constructor(scene, template) {
@@ -77,6 +83,7 @@ class Stage {
     const object = new (geometry.kind === "lines" ? this.Lines : this.Mesh)(geometry);
     const tint = this.uniforms.tint.value;
     object.frustumCulled = false; // The kernel has culled, in float64.
+    object.matrixWorld.determinant = determinant3x3;
     object.onBeforeRender = () => {
       if (object.tint.every((value, i) => value === tint[i])) return;
       tint.set(object.tint);
