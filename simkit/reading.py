@@ -4,12 +4,13 @@ Every fault is a SimkitError that starts with the file's name. Nothing in a file
 """
 
 import codecs
+import contextlib
 import json
 import os
 import re
 import stat
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from simkit.errors import SimkitError, brief
@@ -35,18 +36,47 @@ def as_path(path: Any) -> Path:
     return Path(os.path.expanduser(text))  # noqa: PTH111 - Path's own fails on "~name.json".
 
 
+def path_inside(folder: Path, written: str, start: Path | None = None) -> Path:
+    """Where a path written in a file leads from `start`, if that is inside `folder`.
+
+    `start` is `folder` unless given. Either slash separates, and links are followed.
+    """
+    relative = PureWindowsPath(written)
+    if written and "\0" not in written and not relative.anchor:
+        with contextlib.suppress(UnicodeError):
+            path = Path(os.path.realpath((start or folder).joinpath(*relative.parts)))
+            if path.is_relative_to(os.path.realpath(folder)):
+                return path
+    raise SimkitError(
+        f"{brief(written)} is not a relative path that stays inside the folder {folder}; "
+        "copy the file there"
+    )
+
+
+def file_status(path: Path) -> os.stat_result:
+    """The size and times of an ordinary file."""
+    with _explained(path):
+        status = path.stat()
+    if not stat.S_ISREG(status.st_mode):  # Reading a pipe or a device might never end.
+        raise SimkitError(f"{path}: is {'a folder' if path.is_dir() else 'not a file'}")
+    return status
+
+
 def read_bytes(path: PathLike, limit_bytes: int) -> bytes:
     """The whole of an ordinary file, refused unread if it is larger than `limit_bytes`."""
     path = as_path(path)
-    try:
-        status = path.stat()
-        if not stat.S_ISREG(status.st_mode):  # Reading a pipe or a device might never end.
-            raise SimkitError(f"{path}: is {'a folder' if path.is_dir() else 'not a file'}")
-        if status.st_size > limit_bytes:
-            raise SimkitError(
-                f"{path.name}: is too large, {status.st_size:,} bytes; the limit is {limit_bytes:,}"
-            )
+    if (size := file_status(path).st_size) > limit_bytes:
+        raise SimkitError(
+            f"{path.name}: is too large, {size:,} bytes; the limit is {limit_bytes:,}"
+        )
+    with _explained(path):
         return path.read_bytes()
+
+
+@contextlib.contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
     except FileNotFoundError:
         raise SimkitError(f"{path}: no such file") from None
     except (OSError, UnicodeError) as error:

@@ -6,13 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simkit.scene.mesh import Color, Mesh, rgb
+from simkit.scene.shapes import CUBE_CORNERS, CUBE_FACES, quad_indices
 from simkit.space.transforms import Floats
-
-# A unit cube's corners are numbered 4x + 2y + z. Each face is counter-clockwise from outside.
-_CORNERS = np.array([(x, y, z) for x in (0, 1) for y in (0, 1) for z in (0, 1)])
-_FACES = np.array(
-    [(2, 3, 7, 6), (0, 4, 5, 1), (4, 6, 7, 5), (0, 1, 3, 2), (1, 5, 7, 3), (0, 2, 6, 4)]
-)
 
 
 class MeshBuilder:
@@ -32,7 +27,7 @@ class MeshBuilder:
     ) -> Self:
         """Add the box between two opposite corners, once at each of `poses` (n, 4, 4) if given."""
         low, high = np.minimum(low_m, high_m), np.maximum(low_m, high_m)
-        quads = np.where(_CORNERS, high, low)[_FACES]
+        quads = np.where(CUBE_CORNERS, high, low)[CUBE_FACES]
         return self.quads(quads if poses is None else placed(poses, quads), color)
 
     def mirrored_box(self, low_m: ArrayLike, high_m: ArrayLike, color: Color) -> Self:
@@ -51,12 +46,11 @@ class MeshBuilder:
         normals = np.cross(quads[:, 2] - quads[:, 0], quads[:, 3] - quads[:, 1])
         normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-300)
         colors = np.rint(np.concatenate(self._colors) * 255).astype(np.uint8)
-        indices = 4 * np.arange(len(quads))[:, None] + np.array([0, 1, 2, 0, 2, 3])
         attributes: dict[str, Any] = {
             "normal": normals.repeat(4, axis=0),
             "color": colors.repeat(4, axis=0),
         }
-        return Mesh(quads.reshape(-1, 3), indices, attributes)
+        return Mesh(quads.reshape(-1, 3), quad_indices(len(quads)), attributes)
 
 
 def placed(poses: Floats, points_m: Floats) -> Floats:

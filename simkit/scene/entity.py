@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simkit import errors
+from simkit.scene import outline
 from simkit.scene.table import NO_PARENT
-from simkit.space.transforms import Floats, decompose, invert
+from simkit.space.transforms import Floats, compose, decompose
 
 if TYPE_CHECKING:
     from simkit.scene.tree import Scene
@@ -24,6 +25,7 @@ class Entity:
 
     def __init__(self, scene: "Scene", row: int, name: str) -> None:
         self.scene, self.row, self.name = scene, row, name
+        self._parent: Entity | None = None
         self._children: dict[Entity, None] = {}  # An ordered set.
 
     @property
@@ -93,8 +95,12 @@ class Entity:
 
     @property
     def parent(self) -> "Entity | None":
-        row = self.scene.table.parent[self.row]
-        return None if row == NO_PARENT else self.scene.at_row(row)
+        """Setting it keeps the local transform; `set_parent` can keep the world pose instead."""
+        return self._parent
+
+    @parent.setter
+    def parent(self, parent: "Entity | None") -> None:
+        self.set_parent(parent)
 
     @property
     def children(self) -> tuple["Entity", ...]:
@@ -120,21 +126,22 @@ class Entity:
             pending.extend(reversed(entity._children))
 
     def set_parent(self, parent: "Entity | None", keep_world_pose: bool = False) -> None:
+        """Move under `parent`, or to the top. The local transform stays, or else the world pose."""
+        self.scene.require("entity", self)
         if parent is not None:
             self.scene.require("parent", parent)
-            if parent is self or self in parent.ancestors():
+            if parent is self or (self._children and self in parent.ancestors()):
                 raise errors.SimkitError(
                     f"{parent.name!r} cannot be the parent of {self.name!r}: that makes a cycle"
                 )
         if keep_world_pose:
-            world_from_parent = np.eye(4) if parent is None else parent.world_from_entity
-            pose = decompose(invert(world_from_parent) @ self.world_from_entity)
-            self.position_m, self.rotation, self.scale = pose
+            self.position_m, self.rotation, self.scale = _pose_under(parent, self)
             self.in_render_frame = False
         if self.parent is not None:
             del self.parent._children[self]
         if parent is not None:
             parent._children[self] = None
+        self._parent = parent
         self.scene.table.parent[self.row] = NO_PARENT if parent is None else parent.row
 
     @property
@@ -149,8 +156,32 @@ class Entity:
     def get(self, kind: type[C]) -> C | None:
         return self.scene.having(kind).get(self)
 
+    def remove(self, kind: type[C]) -> C | None:
+        """Detach the component of this type, if there is one, and return it."""
+        return self.scene.detach(self, kind)
+
+    def _repr_html_(self) -> str:
+        return outline.as_html("", [self])
+
     def __repr__(self) -> str:
         return f"Entity({self.name!r})"
+
+
+def _pose_under(parent: Entity | None, entity: Entity) -> tuple[Floats, Floats, Floats]:
+    """The local transform under `parent` that leaves `entity` as it is in the world."""
+    world_from_parent = np.eye(4) if parent is None else parent.world_from_entity
+    parent_from_entity = entity.world_from_entity
+    # Subtract before turning: far from the world's origin, the other order loses digits.
+    parent_from_entity[:3, 3] -= world_from_parent[:3, 3]
+    parent_from_entity[:3] = np.linalg.solve(world_from_parent[:3, :3], parent_from_entity[:3])
+    position_m, rotation, scale = decompose(parent_from_entity)
+    shear = (compose(position_m, rotation, scale) - parent_from_entity)[:3, :3] / scale
+    if not np.abs(shear).max() < 1e-9:
+        raise errors.SimkitError(
+            f"{entity.name!r} cannot keep its world pose: under an unevenly scaled parent, a "
+            "turned child is sheared. Give the parent one scale for all axes, or a stretched child"
+        )
+    return position_m, rotation, scale
 
 
 def checked_rotation(rotation: ArrayLike) -> Floats:

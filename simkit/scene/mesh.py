@@ -1,16 +1,20 @@
 """Meshes and materials: plain data that says what to draw, and how."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from simkit import errors
+from simkit import errors, reading
+from simkit.scene import shapes
+from simkit.scene.texture import Texture
 
 Color = str | Sequence[float]
+
+_STANDARD_WIDTHS = {"normal": 3, "color": 3, "uv": 2}
 
 
 def rgb(color: Color) -> tuple[float, float, float]:
@@ -28,15 +32,18 @@ class Mesh:
     """Vertices in object space, joined into counter-clockwise triangles, or into lines.
 
     `attributes` are further arrays (n, 1 to 4) under the names that the material's shader uses:
-    "normal" (floats) and "color" (uint8) for the standard ones. A mesh never changes, so that it
-    is sent to the browser once; to draw something else, make another.
+    "normal", "color" (uint8) and "uv" for the standard ones. Missing normals are worked out: smooth
+    where triangles share a vertex. Without `indices`, the vertices are joined in their order.
+
+    A mesh never changes, so that it is sent to the browser once; to draw something else, make
+    another.
     """
 
     def __init__(
         self,
         positions: ArrayLike,
-        indices: ArrayLike,
-        attributes: Mapping[str, NDArray[Any]] | None = None,
+        indices: ArrayLike | None = None,
+        attributes: Mapping[str, ArrayLike] | None = None,
         lines: bool = False,
     ) -> None:
         self.positions = _for_gpu("positions", positions)
@@ -44,14 +51,56 @@ class Mesh:
             raise errors.SimkitError(f"positions must be (n, 3), not {self.positions.shape}")
         count = len(self.positions)
         self.lines = lines
+        indices = np.arange(count) if indices is None else indices
         self.indices = _checked_indices(indices, count, 2 if lines else 3)
         self.attributes = {name: _for_gpu(name, a) for name, a in (attributes or {}).items()}
         for name, array in self.attributes.items():
             if len(array) != count:
                 raise errors.SimkitError(f"{name} has {len(array)} rows for {count} positions")
+            if array.shape[1] < _STANDARD_WIDTHS.get(name, 1):
+                raise errors.SimkitError(f"{name} needs {_STANDARD_WIDTHS[name]} numbers a vertex")
+        if not lines and self.attributes.keys() <= {"color", "uv"}:
+            normals = shapes.vertex_normals(self.positions, self.indices)
+            self.attributes["normal"] = _for_gpu("normal", normals)
         by_axis = np.ascontiguousarray(self.positions.T) if count else np.zeros((3, 1))
         low_m, high_m = by_axis.min(axis=1).astype(float), by_axis.max(axis=1).astype(float)
         self.bounds_m = np.array([(low_m + high_m) / 2, (high_m - low_m) / 2])  # Centre, half size.
+
+    @classmethod
+    def box(cls, size_m: ArrayLike = 1.0) -> Self:
+        """A cuboid, or a cube if `size_m` is one number. Every primitive is centred on (0, 0, 0)."""
+        return cls(*shapes.box(_sizes(size_m, 3)))
+
+    @classmethod
+    def plane(cls, size_m: ArrayLike = 1.0) -> Self:
+        """A rectangle along x and z that faces up."""
+        return cls(*shapes.plane(_sizes(size_m, 2)))
+
+    @classmethod
+    def sphere(cls, radius_m: float = 1.0, segments: int = 32) -> Self:
+        return cls(*shapes.sphere(errors.positive("radius_m", radius_m), _segments(segments)))
+
+    @classmethod
+    def cylinder(cls, radius_m: float = 1.0, height_m: float = 1.0, segments: int = 32) -> Self:
+        radius_m, height_m = _radius_and_height(radius_m, height_m)
+        return cls(*shapes.cylinder(radius_m, radius_m, height_m, _segments(segments)))
+
+    @classmethod
+    def cone(cls, radius_m: float = 1.0, height_m: float = 1.0, segments: int = 32) -> Self:
+        """Its tip points up."""
+        radius_m, height_m = _radius_and_height(radius_m, height_m)
+        return cls(*shapes.cylinder(radius_m, 0.0, height_m, _segments(segments)))
+
+    @staticmethod
+    def from_obj(path: reading.PathLike) -> "Mesh":
+        """All the faces of a Wavefront OBJ file. For its materials, see `MultiMesh.from_obj`."""
+        from simkit.scene.obj import ObjFile  # It builds on this module.
+
+        return ObjFile(path).mesh()
+
+    def saved_state(self) -> dict[str, Any]:
+        names = "positions", "indices", "attributes", "lines"
+        return {name: getattr(self, name) for name in names}
 
     @property
     def triangle_count(self) -> int:
@@ -77,6 +126,7 @@ class Material:
     blended: bool = False  # Implied by an opacity below 1.
     two_sided: bool = False
     on_top: bool = False  # Drawn through whatever stands in front of it.
+    texture: Texture | None = None  # Multiplies the colour, under the "lit" and "unlit" shaders.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "color", rgb(self.color))
@@ -84,6 +134,63 @@ class Material:
             object.__setattr__(self, "blended", True)
         if not re.fullmatch(r"\w+", errors.instance("shader", self.shader, str)):
             raise errors.SimkitError(f'shader must be a name like "lit", not {self.shader!r}')
+        if self.texture is not None:
+            errors.instance("texture", self.texture, Texture)
+
+
+Part = tuple[Mesh, Material]
+
+
+@dataclass(frozen=True, repr=False)
+class MultiMesh:
+    """Several meshes in one object space, each with its material."""
+
+    parts: Sequence[Part]
+
+    def __post_init__(self) -> None:
+        parts = list(self.parts) if isinstance(self.parts, Iterable) else [self.parts]
+        for n, part in enumerate(parts):
+            if not isinstance(part, tuple | list) or len(part) != 2:
+                raise errors.SimkitError(
+                    f"parts[{n}] must be a pair (mesh, material), not {errors.brief(part)}"
+                )
+            check_part(*part)
+        object.__setattr__(self, "parts", tuple(map(tuple, parts)))
+
+    @classmethod
+    def from_obj(cls, path: reading.PathLike) -> Self:
+        """A Wavefront OBJ file, with a part for each material of its MTL files."""
+        from simkit.scene.obj import ObjFile
+
+        return cls(ObjFile(path).parts())
+
+    def __deepcopy__(self, memo: object) -> "MultiMesh":
+        return self
+
+    def __repr__(self) -> str:
+        triangles = sum(mesh.triangle_count for mesh, _ in self.parts)
+        return f"MultiMesh({len(self.parts)} parts, {triangles} triangles)"
+
+
+def check_part(mesh: Mesh, material: Material) -> None:
+    errors.instance("mesh", mesh, Mesh)
+    if errors.instance("material", material, Material).texture and "uv" not in mesh.attributes:
+        raise errors.SimkitError(f'a texture needs a mesh with "uv" coordinates; {mesh} has none')
+
+
+def _sizes(size_m: ArrayLike, axes: int) -> NDArray[np.float64]:
+    sizes_m = errors.finite_array("size_m", size_m)
+    sizes_m = errors.vector("size_m", sizes_m if sizes_m.ndim else [sizes_m] * axes, axes)
+    errors.positive("size_m", sizes_m.min())
+    return sizes_m
+
+
+def _radius_and_height(radius_m: float, height_m: float) -> tuple[float, float]:
+    return errors.positive("radius_m", radius_m), errors.positive("height_m", height_m)
+
+
+def _segments(segments: int) -> int:
+    return errors.integer("segments", segments, 3, 256)
 
 
 def _for_gpu(name: str, values: ArrayLike) -> NDArray[Any]:
@@ -91,14 +198,22 @@ def _for_gpu(name: str, values: ArrayLike) -> NDArray[Any]:
     if isinstance(values, np.ndarray) and values.dtype.kind in "iu" and values.itemsize <= 2:
         array = values.copy()
     else:
-        array = errors.finite_array(name, values).astype(np.float32, order="C")
+        wide = errors.finite_array(name, values)
+        if wide.size and np.abs(wide).max() > np.finfo(np.float32).max:
+            raise errors.SimkitError(f"{name} must fit float32, which ends at 3.4e38")
+        array = wide.astype(np.float32, order="C")
     if array.ndim != 2 or not 1 <= array.shape[1] <= 4:
         raise errors.SimkitError(f"{name} must have a row for each vertex, not shape {array.shape}")
     return errors.read_only(array)
 
 
 def _checked_indices(indices: ArrayLike, vertex_count: int, corners: int) -> NDArray[Any]:
-    flat = np.asarray(indices).ravel()
+    try:
+        flat = np.asarray(indices).ravel()
+    except ValueError:
+        raise errors.SimkitError(f"indices must come in equal rows of {corners}") from None
+    if corners == 3 and np.ndim(indices) == 2 and np.shape(indices)[1] % 3:
+        raise errors.SimkitError(f"indices must be triangles, not rows of {np.shape(indices)[1]}")
     if flat.size and (flat.dtype.kind not in "iu" or flat.min() < 0 or flat.max() >= vertex_count):
         raise errors.SimkitError(f"indices must be whole numbers from 0 to {vertex_count - 1}")
     if flat.size % corners:

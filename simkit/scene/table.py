@@ -10,6 +10,7 @@ Rows = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 NO_PARENT = -1
+_INACTIVE, _UNKNOWN = -1, -2  # In place of a root.
 _COLUMNS = ("parent", "position_m", "rotation", "scale", "active", "distant", "in_render_frame")
 
 
@@ -49,7 +50,8 @@ class EntityTable:
             out_from_render,
             rows,
             np.empty(self.count, np.int64),
-            np.empty((3, 4, 4)),
+            np.zeros(self.count, np.int64),
+            np.empty((self.count + 2, 4, 4)),
             out,
         )
         return out
@@ -60,11 +62,9 @@ class EntityTable:
         Whole trees are in or out, so that a train across the edge stays in one piece. The
         focus's tree and distant trees are always in.
         """
-        out, root = np.zeros(self.count, np.bool_), np.empty(self.count, np.int64)
-        half_m = size_m / 2
-        _present(
-            self.parent, self.active, self.distant, positions_m, center_m, half_m, focus, root, out
-        )
+        out, root = np.zeros(self.count, np.bool_), np.full(self.count, _UNKNOWN)
+        _find_roots(self.parent, self.active, np.empty(self.count, np.int64), root)
+        _present(root, self.distant, positions_m, center_m, size_m / 2, focus, out)
         return out
 
 
@@ -79,20 +79,25 @@ def _compose(
     out_from_render: Floats,
     rows: Rows,
     chain: Rows,
-    scratch: Floats,
+    slot: Rows,
+    known: Floats,
     out: Floats,
 ) -> None:
-    above, local = scratch[0], scratch[1]
+    """Each entity on the way is composed once, and kept in `known[slot[row]]`."""
+    local, free = known[0], 2
     for n in range(len(rows)):
         depth, row = 0, rows[n]
-        while row != NO_PARENT:
+        while row != NO_PARENT and slot[row] == 0:
             chain[depth] = row
             depth, row = depth + 1, parent[row]
         # From the root down: the origin is subtracted first, and children meet only small numbers.
-        start = out_from_render if in_render_frame[chain[depth - 1]] else out_from_world
-        for i in range(4):
-            for j in range(4):
-                out[n, i, j] = start[i, j]
+        if row == NO_PARENT:
+            above, in_render = 1, in_render_frame[chain[depth - 1]]
+            for i in range(3):
+                for j in range(4):
+                    known[1, i, j] = out_from_render[i, j] if in_render else out_from_world[i, j]
+        else:
+            above = slot[row]
         for level in range(depth - 1, -1, -1):
             row = chain[level]
             write_rotation(rotation[row], local)
@@ -100,37 +105,46 @@ def _compose(
                 for j in range(3):
                     local[i, j] *= scale[row, j]
                 local[i, 3] = position_m[row, i]
-                for j in range(4):
-                    above[i, j] = out[n, i, j]
             for i in range(3):
-                x, y, z = above[i, 0], above[i, 1], above[i, 2]
+                x, y, z = known[above, i, 0], known[above, i, 1], known[above, i, 2]
                 for j in range(4):
-                    out[n, i, j] = x * local[0, j] + y * local[1, j] + z * local[2, j]
-                out[n, i, 3] += above[i, 3]
+                    known[free, i, j] = x * local[0, j] + y * local[1, j] + z * local[2, j]
+                known[free, i, 3] += known[above, i, 3]
+            slot[row], above, free = free, free, free + 1
+        for j in range(4):
+            for i in range(3):
+                out[n, i, j] = known[above, i, j]
+            out[n, 3, j] = j == 3
+
+
+@njit(cache=True)
+def _find_roots(parent: Rows, active: Flags, chain: Rows, root: Rows) -> None:
+    for start in range(len(root)):
+        depth, row = 0, start
+        while row != NO_PARENT and root[row] == _UNKNOWN:
+            chain[depth] = row
+            depth, row = depth + 1, parent[row]
+        top = chain[depth - 1] if row == NO_PARENT else root[row]
+        for level in range(depth - 1, -1, -1):
+            top = top if active[chain[level]] else _INACTIVE
+            root[chain[level]] = top
 
 
 @njit(cache=True)
 def _present(
-    parent: Rows,
-    active: Flags,
+    root: Rows,
     distant: Flags,
     positions_m: Floats,
     center_m: Floats,
     half_m: Floats,
     focus: int,
-    root: Rows,
     out: Flags,
 ) -> None:
     for row in range(len(out)):
-        top, on = row, active[row]
-        while parent[top] != NO_PARENT:
-            top = parent[top]
-            on = on and active[top]
-        root[row] = top if on else NO_PARENT
         inside = True
         for axis in range(3):
             inside = inside and abs(positions_m[row, axis] - center_m[axis]) <= half_m[axis]
-        if on and (inside or distant[row] or row == focus):
-            out[top] = True
+        if root[row] != _INACTIVE and (inside or distant[row] or row == focus):
+            out[root[row]] = True
     for row in range(len(out)):
-        out[row] = root[row] != NO_PARENT and out[root[row]]
+        out[row] = root[row] != _INACTIVE and out[root[row]]

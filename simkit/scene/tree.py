@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simkit import errors
+from simkit.scene import outline
+from simkit.scene.assets import Assets
 from simkit.scene.entity import Entity, checked_rotation, checked_scale
 from simkit.scene.scenery import Scenery
 from simkit.scene.sky import Sky
@@ -23,6 +25,8 @@ class Scene:
 
     def __init__(self) -> None:
         self.table = EntityTable()
+        self.assets = Assets()
+        self.component_types: list[type] = []  # The user's own, which files may name.
         self.systems: list[System] = []
         self.scenery: list[Scenery] = []
         self.sky = Sky()
@@ -35,6 +39,10 @@ class Scene:
     @property
     def entities(self) -> tuple[Entity, ...]:
         return tuple(self._entities.values())
+
+    @property
+    def roots(self) -> tuple[Entity, ...]:
+        return tuple(entity for entity in self._entities.values() if entity.parent is None)
 
     def spawn(
         self,
@@ -60,7 +68,7 @@ class Scene:
         try:
             for component in components:
                 entity.add(component)
-        except errors.SimkitError:
+        except Exception:
             self.remove(entity)
             raise
         return entity
@@ -99,9 +107,28 @@ class Scene:
     def attach(self, entity: Entity, component: Any) -> None:
         """A component is any object. If it has `attached(entity)`, that is called first."""
         self.require("entity", entity)
+        if isinstance(component, type):
+            name = component.__name__
+            raise errors.SimkitError(f"{name} is a class; a component is an instance: {name}(...)")
         if hasattr(component, "attached"):
             component.attached(entity)
         self._components.setdefault(type(component), {})[entity] = component
+
+    def detach(self, entity: Entity, kind: type[C]) -> C | None:
+        return self._components.get(kind, {}).pop(entity, None)
+
+    def register_component(self, kind: type[C]) -> type[C]:
+        """Let a class of your own be saved with the world, under its name. Also a decorator."""
+        if not isinstance(kind, type):
+            raise errors.SimkitError(f"register a component's class, not {errors.brief(kind)}")
+        if kind not in self.component_types:
+            self.component_types.append(kind)
+        return kind
+
+    @property
+    def attached_types(self) -> tuple[type, ...]:
+        """Every type that has been attached to an entity, in the order of first use."""
+        return tuple(self._components)
 
     def having(self, kind: type[C]) -> Mapping[Entity, C]:
         """Every entity with a component of exactly this type, in the order of attaching."""
@@ -135,6 +162,19 @@ class Scene:
         """For each row, whether that entity is stepped and drawn."""
         positions_m = self.world_from(np.arange(self.table.count))[:, :3, 3]
         return self.table.present(positions_m, box.center_m, box.size_m, focus.row)
+
+    def tree(self) -> str:
+        """The entities and their components as an outline. Long lists are cut short."""
+        return outline.as_text(repr(self), self.roots)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(self.tree())
+
+    def _repr_html_(self) -> str:
+        return outline.as_html(repr(self), self.roots)
+
+    def __repr__(self) -> str:
+        return f"Scene({len(self._entities)} entities)"
 
     def _world_from_render(self) -> Floats:
         needed = self.table.in_render_frame[: self.table.count].any()

@@ -1,0 +1,72 @@
+"""A world's assets: meshes, multi-meshes, textures and materials, by name."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from simkit import errors, reading
+from simkit.scene.mesh import Material, Mesh, MultiMesh
+from simkit.scene.obj import ObjFile
+from simkit.scene.texture import Texture
+
+Asset = Mesh | MultiMesh | Texture | Material
+A = TypeVar("A", Mesh, MultiMesh, Texture, Material)
+
+
+class Assets:
+    """Assets never change, so any number of entities share one, in memory and on the GPU."""
+
+    def __init__(self) -> None:
+        self._named: dict[str, Asset] = {}
+        self._loaded: dict[tuple[Any, ...], Asset] = {}
+
+    def add(self, name: str, asset: A) -> A:
+        """Name an asset, and return it. Entities that use an older one of that name keep it."""
+        errors.instance("name", name, str)
+        if not isinstance(asset, Asset):
+            raise errors.SimkitError(
+                f"an asset is a Mesh, MultiMesh, Texture or Material, not {errors.brief(asset)}"
+            )
+        self._named[name] = asset
+        return asset
+
+    def load(self, name: str, path: reading.PathLike, kind: type | None = None) -> Any:
+        """Name what a file holds: a Mesh for .obj and else a Texture, unless `kind` is given."""
+        path = reading.as_path(path)
+        kind = kind or (Mesh if path.suffix.lower() == ".obj" else Texture)
+        return self.add(name, self.read(path, kind))
+
+    def read(self, path: Path, kind: type, folder: Path | None = None) -> Any:
+        """A file's asset, which is read again only once the file has changed."""
+        if kind not in (Mesh, MultiMesh, Texture):
+            raise errors.SimkitError(
+                f"kind must be Mesh, MultiMesh or Texture, not {errors.brief(kind)}"
+            )
+        status = reading.file_status(path)
+        key = kind, path.resolve(), status.st_mtime_ns, status.st_size
+        if key not in self._loaded:
+            if kind is Texture:
+                self._loaded[key] = Texture.from_file(path)
+            elif kind is Mesh:
+                self._loaded[key] = ObjFile(path).mesh()
+            else:
+                self._loaded[key] = MultiMesh(ObjFile(path).parts(folder))
+        return self._loaded[key]
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self:
+            hint = errors.did_you_mean(name, self._named)
+            raise errors.SimkitError(f'no asset "{name!s:.60}"{hint}')
+        return self._named[name]
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and name in self._named
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._named)
+
+    def __len__(self) -> int:
+        return len(self._named)
+
+    def __repr__(self) -> str:
+        return f"Assets({self._named!r})"
