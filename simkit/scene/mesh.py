@@ -68,7 +68,7 @@ class Mesh:
 
     @classmethod
     def box(cls, size_m: ArrayLike = 1.0) -> Self:
-        """A cuboid, or a cube if `size_m` is one number. Every primitive is centred on (0, 0, 0)."""
+        """A cuboid, or a cube if `size_m` is one number. All primitives are centred on zero."""
         return cls(*shapes.box(_sizes(size_m, 3)))
 
     @classmethod

@@ -22,6 +22,13 @@ def perspective(fov_deg: float, aspect: float, near_m: float, far_m: float) -> F
     )
 
 
+def orthographic(height_m: float, aspect: float, near_m: float, far_m: float) -> Floats:
+    """The same for parallel rays, which show `height_m` at every distance."""
+    clip_from_eye = np.diag([2 / height_m / aspect, 2 / height_m, -2 / (far_m - near_m), 1])
+    clip_from_eye[2, 3] = -(far_m + near_m) / (far_m - near_m)
+    return clip_from_eye
+
+
 class Frustum:
     """Six planes, in whichever frame the (4, 4) matrix `clip_from_frame` starts from."""
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simkit.scene import Camera, Entity, Material, Mesh, MeshRenderer
-from simkit.scene.mesh import rgb
+from simkit.scene import Camera, Entity, Material, Mesh
+from simkit.scene.components import RENDERERS
+from simkit.scene.mesh import Part, rgb
 from simkit.scene.scenery import Piece, Sight
 from simkit.scene.sky import SKY_MATERIAL, SKY_MESH
 from simkit.scene.tree import rows_of
@@ -63,8 +64,8 @@ def build_frame(
         pieces += _ghost(sim)
 
     drawn = _renderers(sim)
-    meshes = [renderer.mesh for _, renderer in drawn] + [piece.mesh for piece in pieces]
-    materials = [renderer.material for _, renderer in drawn] + [piece.material for piece in pieces]
+    meshes = [mesh for _, (mesh, _) in drawn] + [piece.mesh for piece in pieces]
+    materials = [material for _, (_, material) in drawn] + [piece.material for piece in pieces]
     posed = world.render_from(rows_of([sim.camera, *(entity for entity, _ in drawn)]), origin)
     world_from_piece = np.array([piece.world_from_mesh for piece in pieces]).reshape(-1, 4, 4)
     render_from_eye = posed[0]
@@ -92,15 +93,21 @@ def build_frame(
         [materials[n] for n in order] + [SKY_MATERIAL],
         np.concatenate([given.models, np.eye(4, dtype=np.float32)[None]]),
         {name: np.asarray(value, np.float32) for name, value in uniforms.items()},
-        log_depth=lens.far_m / lens.near_m > MAX_LINEAR_DEPTH_RATIO,
+        log_depth=not lens.is_orthographic and lens.far_m / lens.near_m > MAX_LINEAR_DEPTH_RATIO,
         culled=len(meshes) - len(order),
         complete=sight.complete,
     )
 
 
-def _renderers(sim: Simulation) -> list[tuple[Entity, MeshRenderer]]:
+def _renderers(sim: Simulation) -> list[tuple[Entity, Part]]:
     present = sim.world.present(sim.box, sim.focus)
-    return [pair for pair in sim.world.having(MeshRenderer).items() if present[pair[0].row]]
+    return [
+        (entity, part)
+        for kind in RENDERERS
+        for entity, renderer in sim.world.having(kind).items()
+        if present[entity.row]
+        for part in renderer.parts
+    ]
 
 
 def _ghost(sim: Simulation) -> list[Piece]:
@@ -108,9 +115,11 @@ def _ghost(sim: Simulation) -> list[Piece]:
     offset = translation(sim.gauges.twin.position_m - sim.focus.world_position_m)
     swell = compose((0, 0, 0), scale=(1.06, 1.03, 1.005))
     return [
-        Piece(renderer.mesh, GHOST, offset @ entity.world_from_entity @ swell)
+        Piece(mesh, GHOST, offset @ entity.world_from_entity @ swell)
         for entity in sim.focus.walk()
-        if (renderer := entity.get(MeshRenderer)) and entity.active
+        for kind in RENDERERS
+        if (renderer := entity.get(kind)) and entity.active
+        for mesh, _ in renderer.parts
     ]
 
 
