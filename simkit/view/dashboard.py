@@ -107,7 +107,8 @@ class Dashboard(LiveView):
         if self.frame is not None:  # Until then the caption is the progress message.
             self.viewer.caption.value = readouts.caption(self.sim, now)
         self._readouts.value = readouts.readouts(self.sim, now, self._pace())
-        self.charts_due = self.viewer.link.watched and time.monotonic() >= self._charts_due_s
+        on_screen = self.viewer.link.watched or self.frame is None  # Or there is no WebGL.
+        self.charts_due = on_screen and time.monotonic() >= self._charts_due_s
         if self.charts_due:
             self._charts_due_s = time.monotonic() + _CHARTS_EVERY_S
             self._plot.refresh(self.sim)
