@@ -1,5 +1,33 @@
-"""Blocks, and the mesher that turns arrays of them into triangles."""
+"""Blocks: their addresses, an endless grid of them, rays through it, and meshes of them."""
 
-from simkit.voxels.blocks import block_id
+from simkit.voxels.addressing import (
+    Face,
+    block_index,
+    block_position,
+    block_translation,
+    chunk_coords,
+    global_position,
+    neighbour,
+    split_position,
+)
+from simkit.voxels.blocks import BLOCKS, Block, block_id
+from simkit.voxels.grid import VoxelWorld
+from simkit.voxels.mesher import mesh_blocks
+from simkit.voxels.rays import Hit
 
-__all__ = ["block_id"]
+__all__ = [
+    "BLOCKS",
+    "Block",
+    "Face",
+    "Hit",
+    "VoxelWorld",
+    "block_id",
+    "block_index",
+    "block_position",
+    "block_translation",
+    "chunk_coords",
+    "global_position",
+    "mesh_blocks",
+    "neighbour",
+    "split_position",
+]

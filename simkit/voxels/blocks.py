@@ -1,36 +1,101 @@
 """The kinds of block."""
 
-from typing import NamedTuple
+import numbers
+from enum import IntEnum
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simkit import errors
 
+Bytes = NDArray[np.uint8]
+
+
+class Kind(IntEnum):
+    AIR = 0
+    OPAQUE = 1  # A cube that hides its neighbours' faces.
+    GLASS = 2  # A cut-out cube in the solid mesh.
+    LEAVES = 3  # A cut-out cube in the flora mesh.
+    LIQUID = 4
+    PLANT = 5  # Two crossed quads in the flora mesh.
+
 
 class Block(NamedTuple):
+    id: int
     name: str
+    kind: Kind
     top: str
-    side: str
+    side: str  # The colour of all faces but the top.
+
+    @property
+    def collides(self) -> bool:
+        return Kind.OPAQUE <= self.kind <= Kind.LEAVES
+
+    def __repr__(self) -> str:
+        return f"Block({self.name!r})"
 
 
-# A block's id is its place here.
-BLOCKS = (
-    Block("air", "#000000", "#000000"),
-    Block("stone", "#8d9096", "#868a91"),
-    Block("dirt", "#8a6644", "#8a6644"),
-    Block("grass", "#6fae4b", "#66963f"),
-    Block("sand", "#dccd96", "#d3c38b"),
-    Block("leaves", "#3f8a3c", "#3a7f39"),
-    Block("wood", "#8b6b3f", "#64482b"),
-    Block("gravel", "#97917f", "#8a8474"),
+# Sorted by kind, so that the tuned mesher can tell the kinds of 64 blocks with one comparison.
+_TABLE = (
+    ("air", Kind.AIR, "#000000", "#000000"),
+    ("stone", Kind.OPAQUE, "#8d9096", "#868a91"),
+    ("dirt", Kind.OPAQUE, "#8a6644", "#8a6644"),
+    ("grass", Kind.OPAQUE, "#6fae4b", "#66963f"),
+    ("sand", Kind.OPAQUE, "#dccd96", "#d3c38b"),
+    ("snow", Kind.OPAQUE, "#eef2f6", "#e2e9f2"),
+    ("wood", Kind.OPAQUE, "#8b6b3f", "#64482b"),
+    ("gravel", Kind.OPAQUE, "#97917f", "#8a8474"),
+    ("masonry", Kind.OPAQUE, "#b3a08a", "#ab7a60"),
+    ("foliage", Kind.OPAQUE, "#3f8a3c", "#3a7f39"),  # Leaves without gaps, for distant woods.
+    ("needles", Kind.OPAQUE, "#2f6b45", "#2a613f"),
+    ("glass", Kind.GLASS, "#dff2f7", "#dff2f7"),
+    ("leaves", Kind.LEAVES, "#3f8a3c", "#3a7f39"),
+    ("water", Kind.LIQUID, "#2f74b8", "#2f74b8"),
+    ("tall_grass", Kind.PLANT, "#5c9e3c", "#5c9e3c"),
+    ("rose", Kind.PLANT, "#d8303f", "#d8303f"),
+    ("dandelion", Kind.PLANT, "#f5d233", "#f5d233"),
+    ("daisy", Kind.PLANT, "#f4f4fb", "#f4f4fb"),
 )
-_NAMES = [block.name for block in BLOCKS]
+BLOCKS = tuple(Block(n, *row) for n, row in enumerate(_TABLE))
+_IDS = {block.name: block.id for block in BLOCKS}
 
-# [id, 0] is the top's colour and [id, 1] that of the other faces.
-COLORS = np.array(
-    [[list(bytes.fromhex(color[1:])) for color in (b.top, b.side)] for b in BLOCKS], np.uint8
-)
+# Tables by id. Kernels take them as arguments: numba's cache would keep an old copy of a global.
+KINDS = np.array([block.kind for block in BLOCKS], np.uint8)
+COLLIDES = np.array([block.collides for block in BLOCKS])
 
 
 def block_id(name: str) -> int:
-    return _NAMES.index(errors.one_of("block", name, _NAMES))
+    """The number that stands for a block in arrays."""
+    return _IDS[errors.one_of("block", name, _IDS)]
+
+
+def as_block(block: Any) -> Block:
+    """The Block meant by a name, an id or a Block."""
+    if isinstance(block, Block):
+        block = block.name
+    if isinstance(block, numbers.Integral):
+        return BLOCKS[errors.integer("a block's id", block, 0, len(BLOCKS) - 1)]
+    return BLOCKS[block_id(block)]
+
+
+def checked_ids(name: str, ids: Any) -> Bytes:
+    """`ids` itself, if it is a uint8 array [y, z, x] of known blocks."""
+    if not isinstance(ids, np.ndarray):
+        raise errors.SimkitError(
+            f"{name} must be a numpy array of uint8, not a {type(ids).__name__}"
+        )
+    if ids.ndim != 3:
+        raise errors.SimkitError(f"{name} must have three axes [y, z, x], not shape {ids.shape}")
+    if ids.dtype != np.uint8:
+        raise errors.SimkitError(
+            f"{name} must be of type uint8, not {ids.dtype}; convert it with .astype(np.uint8)"
+        )
+    ids = np.ma.filled(ids, 0)
+    if ids.size and ids.max() >= len(BLOCKS):
+        y, z, x = np.unravel_index(ids.argmax(), ids.shape)
+        raise errors.SimkitError(
+            f"{name}[{y}, {z}, {x}] is {ids[y, z, x]}, which is no block; "
+            f"ids run from 0 to {len(BLOCKS) - 1}"
+        )
+    return ids

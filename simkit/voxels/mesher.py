@@ -1,79 +1,124 @@
-"""Meshes blocks one 16x16x16 section at a time, dropping hidden faces and merging the rest."""
+"""Turns an array of blocks into three meshes: solid, flora and liquid."""
+
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from simkit.voxels.blocks import COLORS
+from simkit import errors
+from simkit.voxels.blocks import KINDS, Bytes, Kind, checked_ids
+from simkit.voxels.greedy import greedy_quads, with_slack
+from simkit.voxels.occlusion import shade_corners
+from simkit.voxels.plain import plain_quads
+from simkit.voxels.quads import (
+    BLOCK,
+    PAINTS,
+    SHADE_BIT,
+    Quads,
+    count_by_mesh,
+    write_indices,
+    write_vertices,
+)
 
-Bytes = NDArray[np.uint8]
+MAX_SIDE = 2**24  # Beyond this, float32 cannot tell one block's corner from the next.
+MAX_BLOCKS = 2**28
+_MESH_OF = np.select(
+    [np.isin(KINDS, (Kind.LEAVES, Kind.PLANT)), KINDS == Kind.LIQUID], [1, 2], 0
+).astype(np.uint8)
 
-SECTION = 16
-# Top, Bottom, Right, Left, Back, Forward: the axis that each faces along, and which way.
-_AXIS, _SIGN = np.array([1, 1, 0, 0, 2, 2]), np.array([1, -1, 1, -1, 1, -1])
+
+class BlockMesh:
+    """Quads, each of four vertices and two counter-clockwise triangles."""
+
+    def __init__(
+        self, positions: NDArray[np.float32], indices: NDArray[np.uint32], paint: Bytes
+    ) -> None:
+        self.positions = positions  # (n, 3): x, y and z in metres from the array's corner.
+        self.indices = indices  # Flat, three to a triangle.
+        self._paint = paint
+
+    @property
+    def quad_count(self) -> int:
+        return len(self.positions) // 4
+
+    @property
+    def colors(self) -> Bytes:
+        """Red, green and blue (n, 3), before any light or shade."""
+        return self._paint[:, :3]
+
+    @property
+    def occlusion(self) -> Bytes:
+        """For each vertex, from 0 (open) to 3 (in a nook)."""
+        return self._paint[:, 3] >> SHADE_BIT & 3
+
+    def __repr__(self) -> str:
+        return f"BlockMesh({self.quad_count:,} quads)"
 
 
-def mesh_padded(padded: Bytes) -> tuple[Bytes, Bytes, NDArray[np.int64]]:
-    """Positions (n, 3), colour and face (n, 4) and indices for blocks [y, z, x].
+class BlockMeshes(NamedTuple):
+    solid: BlockMesh
+    flora: BlockMesh
+    liquid: BlockMesh
 
-    `padded` is whole sections with one more block all round, which only hides faces.
+
+def mesh_blocks(ids: Bytes, greedy: bool = True, occlusion: bool = False) -> BlockMeshes:
+    """The visible faces of a uint8 array [y, z, x] of any size, with air around it.
+
+    `greedy` merges equal faces into rectangles. `occlusion` darkens corners.
     """
-    quads = np.empty((3 * padded.size, 4, 7), np.uint8)
-    count = _emit_faces(padded, COLORS, np.empty((SECTION, SECTION), np.uint8), quads)
-    vertices = quads[:count].reshape(-1, 7)
-    indices = 4 * np.arange(count)[:, None] + np.array([0, 1, 2, 0, 2, 3])
-    return vertices[:, :3], vertices[:, 3:], indices.ravel()
+    if isinstance(ids, np.ndarray) and (
+        ids.size > MAX_BLOCKS or max(ids.shape, default=0) > MAX_SIDE
+    ):
+        raise errors.SimkitError(
+            f"ids may hold 2**28 blocks, and 2**24 along one side, not shape {ids.shape}; "
+            "mesh it in parts"
+        )
+    ids = checked_ids("ids", ids)
+    for name, flag in (("greedy", greedy), ("occlusion", occlusion)):
+        if flag not in (True, False):
+            raise errors.SimkitError(f"{name} must be True or False, not {errors.brief(flag)}")
+    padded, flat = with_slack(tuple(size + 2 for size in ids.shape) if ids.size else (3, 3, 3))
+    if ids.size:
+        padded[1:-1, 1:-1, 1:-1] = ids
+    quads = greedy_quads(padded, flat, occlusion, True) if greedy else plain_quads(padded)
+    return _assemble(quads, padded, occlusion)
 
 
-@njit(cache=True)
-def _emit_faces(padded: Bytes, colors: Bytes, mask: Bytes, out: Bytes) -> int:
-    count, flat = 0, padded.reshape(padded.size)
-    sizes = (padded.shape[2] - 2, padded.shape[0] - 2, padded.shape[1] - 2)
-    strides = (1, padded.shape[1] * padded.shape[2], padded.shape[2])
-    for face in range(6):
-        w, sign = _AXIS[face], _SIGN[face]
-        u, v = (w + 1) % 3, (w + 2) % 3
-        for layer in range(sizes[w]):
-            for u0 in range(0, sizes[u], SECTION):
-                for v0 in range(0, sizes[v], SECTION):
-                    start = (layer + 1) * strides[w] + (u0 + 1) * strides[u] + (v0 + 1) * strides[v]
-                    for i in range(SECTION):
-                        for j in range(SECTION):
-                            at = start + i * strides[u] + j * strides[v]
-                            mask[i, j] = flat[at] if flat[at + sign * strides[w]] == 0 else 0
-                    for i in range(SECTION):
-                        for j in range(SECTION):
-                            block = mask[i, j]
-                            if block == 0:
-                                continue
-                            i1, j1 = _take_rectangle(mask, i, j)
-                            for corner in range(4):
-                                turn = corner if sign > 0 else 3 - corner
-                                vertex = out[count, corner]
-                                vertex[w] = layer + (sign > 0)
-                                vertex[u] = u0 + (i1 if turn == 1 or turn == 2 else i)
-                                vertex[v] = v0 + (j1 if turn >= 2 else j)
-                                for channel in range(3):
-                                    vertex[3 + channel] = colors[block, min(face, 1), channel]
-                                vertex[6] = face
-                            count += 1
-    return count
+def mesh_padded(blocks: Bytes, occlusion: bool = False, waves: bool = True) -> BlockMeshes:
+    """The same for part of a larger world: the outermost blocks only hide faces and cast shade.
+
+    Without `waves`, liquid merges as freely as the rest.
+    """
+    padded, flat = with_slack(checked_ids("blocks", blocks).shape)
+    if min(padded.shape) < 3:
+        raise errors.SimkitError(f"blocks of shape {padded.shape} have nothing inside their rim")
+    padded[...] = blocks
+    return _assemble(greedy_quads(padded, flat, occlusion, waves), padded, occlusion)
 
 
-@njit(cache=True)
-def _take_rectangle(mask: Bytes, i: int, j: int) -> tuple[int, int]:
-    """Clear the rectangle of equal faces that starts at (i, j), and return its far corner."""
-    block, i1, j1 = mask[i, j], i + 1, j + 1
-    while j1 < SECTION and mask[i, j1] == block:
-        j1 += 1
-    while i1 < SECTION:
-        k = j
-        while k < j1 and mask[i1, k] == block:
-            k += 1
-        if k < j1:
-            break
-        i1 += 1
-    for row in range(i, i1):
-        for k in range(j, j1):
-            mask[row, k] = 0
-    return i1, j1
+def _assemble(quads: Quads, padded: Bytes, occlusion: bool) -> BlockMeshes:
+    solid, flora, _ = counts = count_by_mesh(quads, _MESH_OF)
+    starts = (0, solid, solid + flora)
+    positions, words = np.empty(12 * len(quads), np.float32), np.empty(4 * len(quads), np.uint32)
+    write_vertices(quads, _MESH_OF, PAINTS, np.array(starts, np.int64), positions, words)
+    paint = words.view(np.uint8).reshape(-1, 4)
+    if occlusion:
+        shades = np.empty((len(quads), 4), np.uint8)
+        shade_corners(padded, KINDS, quads, shades)
+        shades = shades[np.argsort(_MESH_OF[quads[:, BLOCK]], kind="stable")]
+        paint[:, 3] |= shades.ravel() << SHADE_BIT
+    meshes = []
+    for start, count in zip(starts, counts, strict=True):
+        indices = np.empty(6 * count, np.uint32)
+        write_indices(indices)
+        if occlusion:
+            _turn_diagonals(indices.reshape(-1, 6), shades[start : start + count])
+        vertices = slice(4 * start, 4 * (start + count))
+        meshes.append(BlockMesh(positions.reshape(-1, 3)[vertices], indices, paint[vertices]))
+    return BlockMeshes(*meshes)
+
+
+def _turn_diagonals(indices: NDArray[np.uint32], shades: Bytes) -> None:
+    """Split each quad along its lighter diagonal, or shade would depend on which way it faces."""
+    turned = shades[:, 0] + shades[:, 2] > shades[:, 1] + shades[:, 3]
+    indices[turned] = indices[turned, :1] + np.array([1, 2, 3, 1, 3, 0], np.uint32)

@@ -1,0 +1,211 @@
+"""VoxelWorld: an endless grid of blocks, as edits laid over an optional generator."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simkit import errors
+from simkit.voxels.addressing import DIMS, SECTION, Cell, one_cell
+from simkit.voxels.blocks import BLOCKS, Block, Bytes, as_block, checked_ids
+from simkit.voxels.column import UNTOUCHED, Column, Section, Window, compact, spread
+from simkit.voxels.rays import Hit, raycast
+
+# Given the lowest cell and the size (x, y, z) of a box, its blocks [y, z, x].
+Generator = Callable[[Cell, Cell], Bytes]
+
+MAX_BOX_SECTIONS = 2**16  # For one call: 256 MB of blocks, or a cube of 640 m.
+_KEPT_SECTIONS = 2048  # Of generated ones: at most 8 MB.
+
+
+class VoxelWorld:
+    """Blocks by cell (x, y, z). Where none was set there is air, or what `generator` says.
+
+    `generator(low, size)` must depend on nothing but its arguments: its answers are forgotten
+    and asked for again, while edits are kept for ever.
+    """
+
+    def __init__(self, generator: Generator | None = None) -> None:
+        if generator is not None and not callable(generator):
+            raise errors.SimkitError(
+                f"generator must be a function of (low, size), not {errors.brief(generator)}; "
+                "to start from an array, use set_blocks"
+            )
+        self._generator = generator
+        self._columns: dict[tuple[int, int], Column] = {}
+        self._generated: dict[Cell, Section] = {}
+        self._affected_at: dict[Cell, int] = {}  # Oldest revision first.
+        self.revision = 0  # Grows with each change.
+
+    def get_block(self, cell: ArrayLike) -> Block:
+        return BLOCKS[self._id_at(*one_cell("cell", cell))]
+
+    def set_block(self, cell: ArrayLike, block: str | int | Block) -> None:
+        self._write(one_cell("cell", cell), (1, 1, 1), as_block(block).id)
+
+    def fill(self, low: ArrayLike, size: ArrayLike, block: str | int | Block) -> None:
+        """Set every block of the box whose lowest cell is `low`."""
+        self._write(*_checked_box(low, size), as_block(block).id)
+
+    def set_blocks(self, low: ArrayLike, ids: Bytes) -> None:
+        """Copy in an array [y, z, x], with its first block at `low`."""
+        ids = checked_ids("ids", ids)
+        height, length, width = ids.shape
+        self._write(*_checked_box(low, (width, height, length)), ids)
+
+    def get_blocks(self, low: ArrayLike, size: ArrayLike) -> Bytes:
+        """The blocks [y, z, x] of a box of `size` (x, y, z)."""
+        low, size = _checked_box(low, size)
+        ids = np.zeros((size[1], size[2], size[0]), np.uint8)
+        if self._generator is not None:
+            for key, in_section, in_box in _sections_in(low, size):
+                ids[in_box] = spread(self._natural(key))[in_section]
+        self.overlay(low, ids)
+        return ids
+
+    def overlay(self, low: Cell, ids: Bytes, step: Cell = (1, 1, 1)) -> None:
+        """Write the edits over `ids`, whose cells are `step` blocks wide, sampling their middles."""
+        size = ids.shape[2], ids.shape[0], ids.shape[1]
+        first = [start + stride // 2 for start, stride in zip(low, step, strict=True)]
+        xs, ys, zs = (dict(_spans(*axis)) for axis in zip(first, size, step, strict=True))
+        for x, z in self._columns_in(xs, zs):
+            column = self._columns[x, z]
+            for y in column.sections.keys() & ys.keys():
+                in_section, in_box = zip(ys[y], zs[z], xs[x], strict=True)
+                edits = column.blocks(y)[in_section]
+                np.copyto(ids[in_box], edits, where=edits != UNTOUCHED)
+
+    def raycast(
+        self, origin_m: ArrayLike, direction: ArrayLike, max_distance_m: float
+    ) -> Hit | None:
+        """The first block along a ray that is neither air nor liquid."""
+        return raycast(self._id_at, origin_m, direction, max_distance_m)
+
+    def changed_since(self, revision: int) -> set[Cell]:
+        """The sections (x, y, z) whose meshes may differ from those at an earlier `revision`."""
+        revision, affected_at = errors.integer("revision", revision), self._affected_at
+        return set(itertools.takewhile(lambda s: affected_at[s] > revision, reversed(affected_at)))
+
+    def edited_sections(self) -> list[Cell]:
+        return sorted((x, y, z) for (x, z), c in self._columns.items() for y in c.sections)
+
+    def edited_heights(self, low: tuple[int, int], size: tuple[int, int]) -> tuple[int, int] | None:
+        """From which y to which the edited sections reach, over a rectangle (x, z)."""
+        xs, zs = (dict(_spans(*axis)) for axis in zip(low, size, strict=True))
+        levels = [y for key in self._columns_in(xs, zs) for y in self._columns[key].sections]
+        return (min(levels) * SECTION, (max(levels) + 1) * SECTION) if levels else None
+
+    def edits(self) -> dict[str, list[list[int]]]:
+        """All that was set, as plain data: for each block's name, runs [x, y, z, count along x]."""
+        runs: dict[str, list[list[int]]] = {}
+        for key in self.edited_sections():
+            blocks = self._columns[key[0], key[2]].blocks(key[1])
+            y, z, x = np.nonzero(np.diff(blocks.astype(int), prepend=-1))
+            counts = np.diff((y * SECTION + z) * SECTION + x, append=blocks.size)
+            rows = np.column_stack([x, y, z, counts]) + np.array([*key, 0]) * SECTION
+            for block, row in zip(blocks[y, z, x].tolist(), rows.tolist(), strict=True):
+                if block != UNTOUCHED:
+                    runs.setdefault(BLOCKS[block].name, []).append(row)
+        return runs
+
+    def apply_edits(self, edits: Mapping[str, ArrayLike]) -> None:
+        """Set what `edits()` listed."""
+        if not isinstance(edits, Mapping):
+            raise errors.SimkitError(f"edits must map names to runs, not {errors.brief(edits)}")
+        boxes = []
+        for name, runs in edits.items():
+            block, rows = as_block(name).id, errors.finite_array(f"the runs of {name}", runs)
+            if rows.size and (rows.ndim != 2 or rows.shape[1] != 4):
+                raise errors.SimkitError(f"the runs of {name} must be rows [x, y, z, count]")
+            for row in rows.reshape(-1, 4).tolist():
+                x, y, z, count = (int(n) if n.is_integer() else n for n in row)
+                count = errors.integer(f"the count in a run of {name}", count, 1, SECTION)
+                boxes.append((*_checked_box((x, y, z), (count, 1, 1)), block))
+        for box in boxes:
+            self._write(*box)
+
+    def _id_at(self, x: int, y: int, z: int) -> int:
+        key = x // SECTION, y // SECTION, z // SECTION
+        at = y % SECTION, z % SECTION, x % SECTION
+        column = self._columns.get(key[::2])
+        section = column.sections.get(key[1], UNTOUCHED) if column else UNTOUCHED
+        block = section if isinstance(section, int) else int(section[at])
+        if block != UNTOUCHED:
+            return block
+        section = self._natural(key)
+        return section if isinstance(section, int) else int(section[at])
+
+    def _natural(self, key: Cell) -> Section:
+        if self._generator is None:
+            return 0
+        if key not in self._generated:
+            made = self._generator((key[0] * SECTION, key[1] * SECTION, key[2] * SECTION), DIMS)
+            made = checked_ids("the generator's result", made)
+            if made.shape != DIMS:
+                raise errors.SimkitError(
+                    f"the generator was asked for {DIMS} blocks, but gave {made.shape}"
+                )
+            if len(self._generated) >= _KEPT_SECTIONS:
+                del self._generated[next(iter(self._generated))]
+            self._generated[key] = compact(made.copy())
+        return self._generated[key]
+
+    def _columns_in(self, xs: Mapping[int, Any], zs: Mapping[int, Any]) -> list[tuple[int, int]]:
+        if len(self._columns) < len(xs) * len(zs):
+            return [(x, z) for x, z in self._columns if x in xs and z in zs]
+        return [key for key in itertools.product(xs, zs) if key in self._columns]
+
+    def _write(self, low: Cell, size: Cell, ids: Section) -> None:
+        if 0 in size:
+            return
+        for (x, y, z), in_section, in_box in _sections_in(low, size):
+            part = ids if isinstance(ids, int) else ids[in_box]
+            self._columns.setdefault((x, z), Column()).write(y, in_section, part)
+        # A block hides faces, and darkens corners, up to one cell away.
+        self.revision += 1
+        xs, ys, zs = (
+            range((start - 1) // SECTION, (start + count) // SECTION + 1)
+            for start, count in zip(low, size, strict=True)
+        )
+        for key in itertools.product(xs, ys, zs):
+            self._affected_at.pop(key, None)
+            self._affected_at[key] = self.revision
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_generated": {}}
+
+    def __repr__(self) -> str:
+        over = "air" if self._generator is None else "a generator"
+        return f"VoxelWorld({len(self.edited_sections())} edited sections over {over})"
+
+
+def _checked_box(low: ArrayLike, size: ArrayLike) -> tuple[Cell, Cell]:
+    low, size = one_cell("low", low), one_cell("size", size)
+    if min(size) < 0:
+        raise errors.SimkitError(f"size must not be negative, but is {size}")
+    if math.prod(max(math.ceil(count / SECTION), 1) for count in size) > MAX_BOX_SECTIONS:
+        raise errors.SimkitError(
+            f"a box of {size} blocks covers more than {MAX_BOX_SECTIONS:,} sections; split it"
+        )
+    one_cell("the box's end", tuple(a + max(n - 1, 0) for a, n in zip(low, size, strict=True)))
+    return low, size
+
+
+def _spans(start: int, count: int, step: int = 1) -> Iterator[tuple[int, tuple[slice, slice]]]:
+    """Along one axis, each section that `count` samples meet: their slice of it, and its of them."""
+    done = 0
+    while done < count:
+        section, offset = divmod(start + done * step, SECTION)
+        taken = min(len(range(offset, SECTION, step)), count - done)
+        yield section, (slice(offset, offset + taken * step, step), slice(done, done + taken))
+        done += taken
+
+
+def _sections_in(low: Cell, size: Cell) -> Iterator[tuple[Cell, Window, Window]]:
+    """Each section that a box meets, and their overlap as a window on it and on the box."""
+    axes = (_spans(start, count) for start, count in zip(low, size, strict=True))
+    for (x, in_x), (y, in_y), (z, in_z) in itertools.product(*axes):
+        yield (x, y, z), (in_y[0], in_z[0], in_x[0]), (in_y[1], in_z[1], in_x[1])
