@@ -1,5 +1,6 @@
 """Turns simkit's materials into pythreejs's."""
 
+import re
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -43,4 +44,5 @@ def shader_material(style: Style) -> pythreejs.ShaderMaterial:
 
 
 def _source(name: str) -> str:
-    return (_SHADERS / name).read_text(encoding="utf-8")
+    text = (_SHADERS / name).read_text(encoding="utf-8")
+    return re.sub(r'^#include "(.+)"$', lambda found: _source(found[1]), text, flags=re.MULTILINE)

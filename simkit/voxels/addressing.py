@@ -86,7 +86,7 @@ def global_position(chunk: ArrayLike, position: ArrayLike, dims: ArrayLike = DIM
 
 def block_translation(chunk: ArrayLike, position: ArrayLike, dims: ArrayLike = DIMS) -> Floats:
     """The centre of a block, in world metres."""
-    return global_position(chunk, position, dims) + 0.5
+    return global_position(chunk, position, dims).astype(np.float64) + 0.5
 
 
 def neighbour(

@@ -27,7 +27,7 @@ _LAST_IDS = tuple(
 
 
 def with_slack(shape: tuple[int, ...]) -> tuple[Bytes, Bytes]:
-    """An array of air, and its flat memory, which runs on so that the last row can be read whole."""
+    """An array of air, and its flat memory, with room to read the last row as 64 bytes."""
     size = shape[0] * shape[1] * shape[2]
     flat = np.zeros(size + ROW, np.uint8)
     return flat[:size].reshape(shape), flat
@@ -68,7 +68,7 @@ def _find_faces(
     shows: Masks,
     same: Masks,
 ) -> int:
-    """Fill `shows` (six faces, then plants) and `same` (x, y, z). Returns how many quads at most."""
+    """Fill `shows` (six faces, then plants) and `same` (x, y, z). Returns the count of faces."""
     last_opaque, last_cube, last_liquid = last_ids
     z_step = width + 2
     y_step = z_step * (length + 2)

@@ -67,7 +67,7 @@ class VoxelWorld:
         return ids
 
     def overlay(self, low: Cell, ids: Bytes, step: Cell = (1, 1, 1)) -> None:
-        """Write the edits over `ids`, whose cells are `step` blocks wide, sampling their middles."""
+        """Write the edits over `ids`, whose cells each take the middle of `step` blocks."""
         size = ids.shape[2], ids.shape[0], ids.shape[1]
         first = [start + stride // 2 for start, stride in zip(low, step, strict=True)]
         xs, ys, zs = (dict(_spans(*axis)) for axis in zip(first, size, step, strict=True))
@@ -195,7 +195,7 @@ def _checked_box(low: ArrayLike, size: ArrayLike) -> tuple[Cell, Cell]:
 
 
 def _spans(start: int, count: int, step: int = 1) -> Iterator[tuple[int, tuple[slice, slice]]]:
-    """Along one axis, each section that `count` samples meet: their slice of it, and its of them."""
+    """Each section that a line of samples meets, with their slice of it and its of them."""
     done = 0
     while done < count:
         section, offset = divmod(start + done * step, SECTION)

@@ -49,7 +49,7 @@ class BlockMesh:
     @property
     def occlusion(self) -> Bytes:
         """For each vertex, from 0 (open) to 3 (in a nook)."""
-        return self._paint[:, 3] >> SHADE_BIT & 3
+        return (self._paint[:, 3] >> SHADE_BIT & 3).astype(np.uint8)
 
     def __repr__(self) -> str:
         return f"BlockMesh({self.quad_count:,} quads)"

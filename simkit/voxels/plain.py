@@ -6,13 +6,13 @@ from numpy.typing import NDArray
 
 from simkit.voxels.addressing import NORMALS, SECTION, Face
 from simkit.voxels.blocks import KINDS, Bytes, Kind
-from simkit.voxels.quads import DIAGONALS, QUAD_FIELDS, Quads
+from simkit.voxels.quads import BLOCK, DIAGONALS, FACE, QUAD_FIELDS, Quads
 
 
 def plain_quads(padded: Bytes) -> Quads:
     """One quad for each visible face of the blocks [y, z, x] inside a rim of one."""
     opaque = KINDS[padded] == Kind.OPAQUE
-    height, length, width = (size - 2 for size in padded.shape)
+    _, length, width = (size - 2 for size in padded.shape)
     room = np.empty((6 * SECTION * SECTION, QUAD_FIELDS), np.int32)
     found = [room[:0]]
     for z in range(1, length + 1, SECTION):
@@ -66,6 +66,7 @@ def _emit_layer(padded: Bytes, kinds: Bytes, y: int, z0: int, x0: int, out: Quad
 
 @njit(cache=True)
 def _emit(out: Quads, count: int, x: int, y: int, z: int, face: int, block: int) -> int:
-    for field, value in enumerate((x - 1, y - 1, z - 1, 1, 1, 1, face, np.int64(block))):
-        out[count, field] = value
+    out[count, 0], out[count, 1], out[count, 2] = x - 1, y - 1, z - 1
+    out[count, 3:6] = 1
+    out[count, FACE], out[count, BLOCK] = face, block
     return count + 1

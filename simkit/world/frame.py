@@ -17,6 +17,7 @@ from simkit.space.gpu import upload
 from simkit.space.techniques import as_drawable
 from simkit.space.transforms import Floats, Floats32, compose, invert, translation
 from simkit.world.simulation import Simulation
+from simkit.world.voxel_pieces import wave_phase
 
 GHOST = Material("#56d4ff", shader="ghost", opacity=0.45)
 # A 24-bit depth buffer copes with this ratio of far to near. Beyond it, depth is logarithmic.
@@ -86,6 +87,7 @@ def build_frame(
         "skyUp": _unit(turn @ sky.up),
         "zenith": rgb(sky.zenith),
         "horizon": rgb(sky.horizon),
+        "wavePhase": wave_phase(sim.time_s),
         "fogPerMetre": 1 / reach_m if sky.fog and not lens.whole_box else 0.0,
     }
     return Frame(

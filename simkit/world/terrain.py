@@ -4,16 +4,13 @@ import heapq
 import math
 from typing import NamedTuple
 
-from simkit.scene import Material, Mesh
 from simkit.scene.scenery import Piece, Sight
-from simkit.space.transforms import compose
-from simkit.voxels.mesher import mesh_padded
 from simkit.world.landscape import Landscape
+from simkit.world.voxel_pieces import voxel_pieces
 
 CELLS = 32  # Along a tile's side.
 COARSEST_STEP = 16
 _SPLIT_WITHIN = 1.1  # A tile gives way to four finer ones within this many of its own widths.
-_MATERIAL = Material(shader="voxel")
 
 
 class Tile(NamedTuple):
@@ -35,7 +32,7 @@ class Tile(NamedTuple):
 class Terrain:
     def __init__(self, landscape: Landscape) -> None:
         self._landscape = landscape
-        self._built: dict[Tile, Piece] = {}
+        self._built: dict[Tile, list[Piece]] = {}
 
     def pieces(self, sight: Sight) -> list[Piece]:
         """Refines the nearest tiles first. A coarse tile stays until all its quarters are ready."""
@@ -53,7 +50,7 @@ class Terrain:
                 for quarter in quarters:
                     heapq.heappush(pending, (quarter.distance_m(x_m, z_m), quarter))
             else:
-                drawn.append(kept[tile])
+                drawn += kept[tile]
         self._built = kept
         return drawn
 
@@ -70,9 +67,7 @@ class Terrain:
         tiles = [Tile(i * width_m, j * width_m, COARSEST_STEP) for i in xs for j in zs]
         return [tile for tile in tiles if tile.distance_m(x_m, z_m) <= sight.reach_m]
 
-    def _build(self, tile: Tile) -> Piece:
+    def _build(self, tile: Tile) -> list[Piece]:
         rise = max(tile.step // 2, 1)
         ids, y = self._landscape.blocks(tile.x, tile.z, CELLS, tile.step, rise)
-        positions, paint, indices = mesh_padded(ids)
-        pose = compose((tile.x, y, tile.z), scale=(tile.step, rise, tile.step))
-        return Piece(Mesh(positions, indices, {"paintAndFace": paint}), _MATERIAL, pose)
+        return voxel_pieces(ids, (tile.x, y, tile.z), (tile.step, rise, tile.step))
