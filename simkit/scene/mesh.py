@@ -126,7 +126,7 @@ class Material:
     blended: bool = False  # Implied by an opacity below 1.
     two_sided: bool = False
     on_top: bool = False  # Drawn through whatever stands in front of it.
-    texture: Texture | None = None  # Multiplies the colour, under the "lit" and "unlit" shaders.
+    texture: Texture | None = None  # Multiplies the colour. Its clear pixels are holes.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "color", rgb(self.color))

@@ -56,6 +56,16 @@ class Texture:
         except Exception as error:  # Pillow's decoders raise many kinds.
             raise errors.SimkitError(f"{name}: the picture cannot be read: {error}") from None
 
+    def for_gpu(self) -> np.ndarray:
+        """Bottom row first, and stretched to powers of two, without which WebGL 1 cannot repeat."""
+        from PIL import Image
+
+        height, width = (1 << (side - 1).bit_length() for side in self.pixels.shape[:2])
+        if not self.smooth and (height, width) != self.pixels.shape[:2]:
+            height, width = max(height, 512), max(width, 512)  # So that the squares stay even.
+        method = Image.Resampling.BILINEAR if self.smooth else Image.Resampling.NEAREST
+        return np.asarray(Image.fromarray(self.pixels).resize((width, height), method))[::-1]
+
     def saved_state(self) -> dict[str, Any]:
         return {"pixels": self.pixels, "smooth": self.smooth}
 

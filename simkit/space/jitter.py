@@ -53,6 +53,7 @@ def measure_jitter(
     render_from_eye: Floats,
     probe_distance_m: float,
     focal_px: float,
+    orthographic: bool = False,
 ) -> Jitter:
     """The worst error among nine vertices of a model, `probe_distance_m` in front of the eye."""
     vertices_m, true_eye_m = probes(invert(render_from_model) @ render_from_eye, probe_distance_m)
@@ -60,7 +61,7 @@ def measure_jitter(
     error_m = view_positions(given, vertices_m) - true_eye_m
 
     # To first order. An error along a probe's own line of sight does not move it on the screen.
-    across_m = error_m[:, :2] + PROBES_EYE[:, :2] * error_m[:, 2:]
+    across_m = error_m[:, :2] + (0 if orthographic else PROBES_EYE[:, :2] * error_m[:, 2:])
     return Jitter(_longest(error_m), _longest(across_m) / probe_distance_m * focal_px)
 
 

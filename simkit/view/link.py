@@ -15,7 +15,7 @@ import numpy as np
 import pythreejs
 import traitlets
 
-from simkit.scene import Mesh
+from simkit.scene import Mesh, Texture
 from simkit.view.pace import Pace
 from simkit.view.styles import Style, shader_material
 from simkit.world import Frame
@@ -38,12 +38,12 @@ class FrameLink(anywidget.AnyWidget):
         self.watched = False  # Whether a browser has the view on screen.
         self.frames_sent = 0
         self._on_event = on_event
-        self._numbers = itertools.count()
+        self._numbers = itertools.count(1)  # 0 stands for no texture.
         self._forget()
         self.on_msg(self._receive)
 
     def _forget(self) -> None:
-        self._uploaded: weakref.WeakKeyDictionary[Mesh, int] = weakref.WeakKeyDictionary()
+        self._uploaded: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
         self._held: set[int] = set()
         self._on_screen: object = None
         self._pace = Pace()
@@ -63,14 +63,18 @@ class FrameLink(anywidget.AnyWidget):
         fresh = [mesh for mesh in dict.fromkeys(frame.meshes) if mesh not in self._uploaded]
         buffers: list[Any] = []
         added = [self._upload(mesh, buffers) for mesh in fresh]
+        textures = [material.texture for material in frame.materials]
+        unsent = [t for t in dict.fromkeys(textures) if t and t not in self._uploaded]
+        added_textures = [self._upload_texture(texture, buffers) for texture in unsent]
 
-        # For each draw: the model matrix by columns, and the tint. Then its mesh and its style.
+        # For each draw: the model matrix by columns, and the tint. Then mesh, style, texture.
         tints = [(*material.color, material.opacity) for material in frame.materials]
         poses = np.hstack(
             [frame.models.transpose(0, 2, 1).reshape(-1, 16), tints], dtype=np.float32
         )
         draws = [
-            (self._uploaded[m], used.index(s)) for m, s in zip(frame.meshes, styles, strict=True)
+            (self._uploaded[mesh], used.index(style), self._uploaded[texture] if texture else 0)
+            for mesh, style, texture in zip(frame.meshes, styles, textures, strict=True)
         ]
         picture = {
             "styles": [self.materials[style].model_id for style in used],
@@ -85,12 +89,22 @@ class FrameLink(anywidget.AnyWidget):
         dropped, self._held = sorted(self._held - alive), alive
         self.frames_sent += 1
         self._pace.sent(time.monotonic())
-        message = picture | {"added": added, "dropped": dropped}
+        message = picture | {"added": added, "textures": added_textures, "dropped": dropped}
         self.send(message, buffers + arrays)
 
-    def _upload(self, mesh: Mesh, buffers: list[Any]) -> dict[str, Any]:
-        number = self._uploaded[mesh] = next(self._numbers)
+    def _number(self, asset: Mesh | Texture) -> int:
+        number = self._uploaded[asset] = next(self._numbers)
         self._held.add(number)
+        return number
+
+    def _upload_texture(self, texture: Texture, buffers: list[Any]) -> dict[str, Any]:
+        pixels = texture.for_gpu()
+        buffers.append(pixels.tobytes())
+        size = {"height": pixels.shape[0], "width": pixels.shape[1]}
+        return {"number": self._number(texture), "smooth": texture.smooth, **size}
+
+    def _upload(self, mesh: Mesh, buffers: list[Any]) -> dict[str, Any]:
+        number = self._number(mesh)
         arrays = {"index": mesh.indices[:, None], "position": mesh.positions, **mesh.attributes}
         buffers += [array.tobytes() for array in arrays.values()]
         layout = [(name, array.dtype.name, array.shape[1]) for name, array in arrays.items()]

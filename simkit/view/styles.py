@@ -19,19 +19,20 @@ class Style(NamedTuple):
     blended: bool
     two_sided: bool
     on_top: bool
+    textured: bool
     log_depth: bool
 
     @classmethod
     def of(cls, material: Material, log_depth: bool) -> "Style":
-        return cls(
-            material.shader, material.blended, material.two_sided, material.on_top, log_depth
-        )
+        drawing = material.shader, material.blended, material.two_sided, material.on_top
+        return cls(*drawing, material.texture is not None, log_depth)
 
 
 def shader_material(style: Style) -> pythreejs.ShaderMaterial:
     known = sorted(f.name[:-5] for f in _SHADERS.iterdir() if f.name.endswith(".glsl"))
     body = _source(errors.one_of("shader", style.shader, known) + ".glsl")
     defines = "#define LOG_DEPTH\n" if style.log_depth else ""
+    defines += "#define TEXTURED\n" if style.textured else ""
     return pythreejs.ShaderMaterial(
         vertexShader=f"#define VERTEX\n{defines}{_source('common.vert')}{body}",
         fragmentShader=f"{defines}{_source('common.frag')}{body}",

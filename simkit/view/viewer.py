@@ -28,7 +28,7 @@ class Viewer(widgets.Box):
         point = pythreejs.BufferAttribute(np.zeros((3, 3), np.float32))
         shape, paint = (
             pythreejs.BufferGeometry(attributes={"position": point}),
-            pythreejs.MeshBasicMaterial(),
+            pythreejs.MeshBasicMaterial(map=pythreejs.DataTexture(np.zeros((1, 1, 4), np.uint8))),
         )
         template = pythreejs.Group(
             children=[pythreejs.Mesh(shape, paint), pythreejs.LineSegments(shape, paint)]

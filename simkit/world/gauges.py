@@ -93,6 +93,8 @@ def jitter_of(sim: "Simulation", technique: Technique) -> Jitter:
     rows = rows_of([eye.parent or sim.focus, eye])
     render_from_model, render_from_eye = sim.world.render_from(rows, sim.origin_under(technique))
     focal_px = focal_length_px(sim.view_height_px, lens.fov_deg)
+    if parallel := lens.is_orthographic:
+        focal_px = sim.view_height_px / lens.height_m * lens.probe_distance_m
     return measure_jitter(
-        technique, render_from_model, render_from_eye, lens.probe_distance_m, focal_px
+        technique, render_from_model, render_from_eye, lens.probe_distance_m, focal_px, parallel
     )

@@ -4,8 +4,17 @@ uniform vec2 depthRange;
 
 varying float fog;
 varying float depth;
+#ifdef TEXTURED
+uniform sampler2D picture;
+varying vec2 onPicture;
+#endif
 
 void paint(vec4 color) {
+#ifdef TEXTURED
+    vec4 texel = texture2D(picture, onPicture);
+    if (texel.a < 0.05) discard;
+    color *= texel;
+#endif
     float thickness = min(0.35 * fog + 0.65 * fog * fog * fog, 1.0);
     gl_FragColor = vec4(mix(color.rgb * tint.rgb, horizon, thickness), color.a * tint.a);
 #ifdef LOG_DEPTH

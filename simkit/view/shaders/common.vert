@@ -14,6 +14,9 @@ uniform float fogPerMetre;
 
 varying float fog;
 varying float depth;
+#ifdef TEXTURED
+varying vec2 onPicture;
+#endif
 
 vec4 viewPosition(vec3 vertex) {
     if (arithmetic == MODEL_VIEW) return modelMatrix * vec4(vertex, 1.0);
@@ -37,6 +40,9 @@ void place(vec4 view) {
     gl_Position = clipFromView * view;
     fog = length(view.xyz) * fogPerMetre;
     depth = -view.z;
+#ifdef TEXTURED
+    onPicture = uv;
+#endif
 #ifdef LOG_DEPTH
     // Clips at the near plane only. The fragment shader writes the real depth.
     gl_Position.z = 0.5 * depth - 1.5 * depthRange.x;
