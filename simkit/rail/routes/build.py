@@ -1,0 +1,136 @@
+"""From points in order to a Route: clean, add loops, fit, and then heights, limits and stations."""
+
+import math
+from collections import Counter
+
+import numpy as np
+
+from simkit.rail.curves import cant_for
+from simkit.rail.routes import cleaning, features, fitting, heights, loops, surface
+from simkit.rail.routes.notes import Notes, count, distance, km
+from simkit.rail.routes.route import Route
+from simkit.rail.routes.source import Source
+from simkit.space.transforms import Floats
+
+MIN_LENGTH_M, MAX_LENGTH_M = 10.0, 50_000e3
+_MAX_NAMES = 20_000
+_UNSURE_M = 4.0  # The scatter of what is left beside a tangle, a jump or a reversal.
+
+
+def build_route(
+    source: Source, points: Floats, line: Floats, max_gradient: float, station_distance_m: float
+) -> Route:
+    notes = source.notes
+    line, scatter_m, tips = _cleaned(source, line)
+    looped, origins, loop_rows = loops.with_loops(line, tips)
+    fit_scatter_m = scatter_m[origins]
+    for first, last in loop_rows:
+        fit_scatter_m[first + 2 : last - 1] = 0
+    plan = fitting.fit(looped, fit_scatter_m)
+    length_m, at_m = plan.chainages_m[-1], plan.point_chainages_m
+    loops_m = at_m[loop_rows]
+    notes.add_at(
+        f"Added {{turning loop}} of radius {loops.RADIUS_M:.0f} m at a reversal of direction",
+        line[tips],
+        np.diff(loops_m).ravel(),
+    )
+    worst = plan.moved_m.argmax()
+    notes.add(
+        f"Smoothed the line into curves, which pass at most {distance(plan.moved_m[worst])} "
+        f"from its points, at {km(at_m[worst])}"
+    )
+    gradient, height_m = heights.profile(at_m, looped[:, 3], length_m, max_gradient, notes)
+    curvature = np.column_stack([plan.chainages_m, plan.curvatures])
+    limits, locator = features.speed_limits(plan, notes), features.Locator(plan)
+    stations = features.stations(
+        *_named(source, points, length_m), locator, station_distance_m, notes
+    )
+    added_m = np.diff(loops_m).sum()
+    notes.add(
+        f"The track is {length_m / 1000:,.3f} km long"
+        + (f", of which {added_m / 1000:,.3f} km is added loops" if added_m else "")
+    )
+    return Route(
+        curvature,
+        gradient,
+        (0.0, height_m, 0.0),
+        _heading_deg(plan),
+        limits=limits,
+        cant=cant_for(curvature, limits),
+        stations=stations,
+        geodetic=np.column_stack([plan.chainages_m, *surface.degrees(plan.ecef_m)]),
+        loops_m=loops_m,
+        report=notes.text(locator.chainages_m),
+    )
+
+
+def _cleaned(source: Source, line: Floats) -> tuple[Floats, Floats, surface.Indices]:
+    """The line, the scatter of its points, and the rows at which it reverses."""
+    notes, line = source.notes, cleaning.without_repeats(line)
+    _check_length(source, line, longest_m=math.inf)
+    line = cleaning.without_bad_fixes(line, notes)
+    _note_jumps(line, notes)
+    points = len(line)
+    line, scatter_m = cleaning.thinned(line, cleaning.noise_m(line))
+    if len(line) < points:
+        notes.add(f"Merged {count(points - len(line), 'point')} into close neighbours")
+    _check_length(source, line)
+    tips = cleaning.reversals(line)
+    keep = cleaning.untangled(line, tips, notes)
+    unsure = ~keep
+    unsure[tips] = True
+    along_m = surface.running_m(surface.steps_m(line))
+    scatter_m = -surface.lower_envelope(along_m, -np.maximum(scatter_m, unsure * _UNSURE_M), 0.03)
+    _check_length(source, line[keep])
+    return line[keep], scatter_m[keep], np.cumsum(keep)[tips] - 1
+
+
+def _check_length(source: Source, line: Floats, longest_m: float = MAX_LENGTH_M) -> None:
+    length_m = surface.true_steps_m(line).sum()
+    if length_m < MIN_LENGTH_M:
+        raise source.fault(
+            f"holds no line: its points span less than {MIN_LENGTH_M:g} m"
+        )
+    if length_m > longest_m:
+        raise source.fault(
+            f"the line is {distance(length_m)} long; the limit is {longest_m / 1000:,.0f} km. "
+            "If its coordinates are not degrees, pass crs="
+        )
+
+
+def _note_jumps(line: Floats, notes: Notes) -> None:
+    if len(line) > 2:
+        steps_m = surface.true_steps_m(line)
+        jumps = steps_m > np.maximum(20 * cleaning.usual_steps_m(steps_m), 200)
+        notes.add_at(
+            "Bridged {jump} with no points along the way", line[:-1][jumps], steps_m[jumps]
+        )
+
+
+def _named(source: Source, points: Floats, length_m: float) -> tuple[list[str], Floats]:
+    """The names that may be stations, and their places."""
+    names = {row: name for row, name in source.names.items() if not np.isnan(points[row, 0])}
+    loose = set(source.loose) if source.pieces else set()
+    on_line = {row: name for row, name in names.items() if row not in loose}
+    # Loggers number every point, and tables repeat the name of the line in every row.
+    repeats = Counter(on_line.values())
+    labels = {row for row, name in on_line.items() if repeats[name] > max(len(points) / 4, 2)}
+    if len(repeats) > max(length_m / 200, 5):
+        labels = set(on_line)
+    if len(names) - len(labels) > _MAX_NAMES:
+        labels = set(names)
+    if labels:
+        source.notes.add(
+            f"Ignored the names of {count(len(labels), 'point')}: too many for stations"
+        )
+    rows = [row for row in names if row not in labels]
+    return [names[row] for row in rows], points[rows, :3]
+
+
+def _heading_deg(plan: fitting.Plan) -> float:
+    """From east towards north at the start, so that north is -z there."""
+    start, second = plan.ecef_m[:2]
+    lon_rad = math.radians(surface.degrees(start)[1])
+    east = np.array([-math.sin(lon_rad), math.cos(lon_rad), 0.0])
+    chord_rad = surface.turn_rad(start - east, start, second)
+    return math.degrees(chord_rad - plan.curvatures[0] * plan.chainages_m[1] / 2)

@@ -1,0 +1,177 @@
+"""Takes bad fixes and the scribble of a standing receiver out of a line, and finds reversals."""
+
+import math
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from simkit.rail.routes import surface
+from simkit.rail.routes.notes import Notes, count
+from simkit.rail.routes.surface import Indices, Mask
+from simkit.space.transforms import Floats
+
+LEG_M = 100.0  # To count as a reversal, the line must come this far and go back this far.
+_REVERSAL_RAD = math.radians(130)
+_CUSP_RAD = math.radians(100)  # Sharper than a street corner.
+_TIGHT_M = 25.0  # No curve that rails can take makes a cusp within this distance.
+_MAX_NOISE_M = 15.0
+_MAX_BAD_RUN = 10
+
+
+def without_repeats(line: Floats) -> Floats:
+    return line[np.append(True, surface.steps_m(line) > 1e-3)]
+
+
+def doubling_back(line: Floats) -> tuple[int, int]:
+    """At how many points the line turns back between long steps, and at how many it could."""
+    steps_m = surface.steps_m(line)
+    long = np.minimum(steps_m[:-1], steps_m[1:]) > LEG_M / 2
+    sharp = np.abs(surface.turns_rad(line)[1:-1]) > math.radians(110)
+    return int((sharp & long).sum()), len(long)
+
+
+def usual_steps_m(steps_m: Floats) -> Floats:
+    return median_filter(steps_m, min(31, len(steps_m) | 1), mode="mirror")
+
+
+def without_bad_fixes(line: Floats, notes: Notes) -> Floats:
+    """Drops short runs of points that leap away from the line, which then carries on as before."""
+    steps_m = surface.steps_m(line)
+    usual_m = usual_steps_m(steps_m)
+    leaps = np.flatnonzero(steps_m > np.maximum(3 * usual_m, 20))
+    bad = np.zeros(len(line), bool)
+    for skip in range(1, 5):
+        out, back = leaps[:-skip], leaps[skip:]
+        direct_m = surface.norm(line[back + 1] - line[out])
+        arriving = surface.unit(line[out] - line[np.maximum(out - 5, 0)])
+        leaving = surface.unit(line[np.minimum(back + 6, len(line) - 1)] - line[back + 1])
+        shorter_m = np.minimum(steps_m[out], steps_m[back])
+        # A true reversal also goes out and comes back, but leaves the way it came.
+        reverses = (surface.dot(arriving, leaving) < -0.5) & (shorter_m < 100 * usual_m[out])
+        reverses &= surface.dot(arriving, surface.unit(line[out + 1] - line[out])) > 0.8
+        found = (back - out <= _MAX_BAD_RUN) & (direct_m < 0.7 * shorter_m) & ~reverses
+        for first, last in zip(out[found], back[found], strict=True):
+            if not (bad[first] or bad[last + 1]):
+                bad[first + 1 : last + 1] = True
+    # A receiver's first or last fixes may be anywhere: 0, 0, or where it was last switched on.
+    if len(line) > 2 * _MAX_BAD_RUN:
+        inner_m = surface.steps_m(line[~bad])[3:-3].sum()
+        for step in leaps[steps_m[leaps] > np.maximum(inner_m, 100 * usual_m[leaps])]:
+            bad[: step + 1] |= step < 3
+            bad[step + 1 :] |= step >= len(steps_m) - 3
+    before = np.maximum.accumulate(np.where(bad, bad.argmin(), np.arange(len(line))))[bad]
+    notes.add_at(
+        "Dropped {bad fix|bad fixes}, off the line by",
+        line[before],
+        surface.norm(line[bad] - line[before]),
+    )
+    return without_repeats(line[~bad])
+
+
+def noise_m(line: Floats) -> Floats:
+    """The scatter about each point, from how erratically the curvature changes nearby."""
+    if len(line) < 12:
+        return np.zeros(len(line))
+    steps_m = surface.steps_m(line)
+    spans_m = np.maximum(steps_m[:-1] + steps_m[1:], 1e-9)
+    aside_m = np.sin(surface.turns_rad(line)[1:-1] / 2) * 2 * steps_m[:-1] * steps_m[1:] / spans_m
+    bends = aside_m / np.maximum(steps_m[:-1] * steps_m[1:], 1e-9)
+    areas_m2 = steps_m[:-1] * steps_m[1:]
+    erratic_m = np.abs(np.diff(bends)) * np.minimum(areas_m2[:-1], areas_m2[1:])
+    # For independent errors of deviation 1, the median of this difference is 1.5.
+    scatter_m = np.pad(
+        median_filter(erratic_m, min(41, len(erratic_m) | 1), mode="mirror") / 1.5, (1, 2), "edge"
+    )
+    # Between points that are far apart, the changes are the line's own.
+    dense = np.clip(2 - np.pad(usual_steps_m(steps_m), (0, 1), "edge") / 75, 0, 1)
+    return np.minimum(scatter_m, _MAX_NOISE_M) * dense
+
+
+def thinned(line: Floats, scatter_m: Floats) -> tuple[Floats, Floats]:
+    """Averages points that are too close together to give a direction. Also their scatter."""
+    reach_m = np.maximum(6 * scatter_m, 4.0)
+    points, starts, until = line[:, :3].tolist(), [], 0.0
+    anchor = points[0]
+    for i, (point, reach) in enumerate(zip(points, reach_m.tolist(), strict=True)):
+        if math.dist(point, anchor) >= until:
+            starts.append(i)
+            anchor, until = point, reach
+    known = ~np.isnan(line)
+    with np.errstate(invalid="ignore"):
+        means = np.add.reduceat(np.where(known, line, 0), starts) / np.add.reduceat(known, starts)
+    if len(starts) > 1:
+        means[[0, -1], :3] = line[[0, -1], :3]
+    return means, np.maximum.reduceat(scatter_m, starts)
+
+
+def reversals(line: Floats) -> Indices:
+    """The points at which the line stops and goes back the way it came."""
+    along_m = surface.running_m(surface.steps_m(line))
+    turning = surface.running_m(np.abs(surface.turns_rad(line)))
+    first, last = (
+        along_m.searchsorted(along_m - 2 * _TIGHT_M),
+        along_m.searchsorted(along_m + 2 * _TIGHT_M),
+    )
+    at = np.flatnonzero(turning[last] - turning[first] > _CUSP_RAD)
+    for reach_m, least_rad in ((_TIGHT_M, _CUSP_RAD), (LEG_M, _REVERSAL_RAD)):
+        behind, ahead = _first_beyond(line, at, reach_m, -1), _first_beyond(line, at, reach_m, 1)
+        turns = np.abs(surface.turn_rad(line[behind], line[at], line[ahead]))
+        found = (behind != at) & (ahead != at) & (turns > least_rad)
+        at, behind, ahead = at[found], behind[found], ahead[found]
+    outward = surface.unit(line[at] - line[behind]) + surface.unit(line[at] - line[ahead])
+    tips: list[int] = []
+    previous = 0
+    for k, point in enumerate(at):  # Of the points round one reversal, keep the outermost.
+        if not tips or point >= ahead[previous] or outward[k] @ outward[previous] < 0:
+            tips.append(point)
+            previous = k
+        elif surface.dot(line[point] - line[tips[-1]], outward[previous]) > 0:
+            tips[-1], previous = point, k
+    return np.array(tips, int)
+
+
+def _first_beyond(line: Floats, at: Indices, reach_m: float, way: int) -> Indices:
+    """The first point `reach_m` away from each of `at`, or itself if the line never gets so far."""
+    found, looking = at.copy(), np.arange(len(at))
+    for offset in range(way, way * 400, way):
+        looking = looking[(at[looking] + offset >= 0) & (at[looking] + offset < len(line))]
+        if not len(looking):
+            break
+        far = surface.norm(line[at[looking] + offset] - line[at[looking]]) >= reach_m
+        found[looking[far]] += offset
+        looking = looking[~far]
+    return found
+
+
+def untangled(line: Floats, tips: Indices, notes: Notes) -> Mask:
+    """Which points to keep, so that the line doubles back nowhere but at `tips`."""
+    fixed = np.zeros(len(line), bool)
+    fixed[[0, -1, *tips]] = True
+    kept = np.arange(len(line))
+    for _ in range(200):
+        points = line[kept]
+        steps_m, turns = surface.steps_m(points), surface.turns_rad(points)
+        turns[fixed[kept]] = 0
+        along_m, turned = surface.running_m(steps_m), surface.running_m(turns)
+        short = np.pad(np.minimum(steps_m[:-1], steps_m[1:]) < LEG_M / 2, 1)
+        cusps = (np.abs(turns) > _CUSP_RAD) & short | (np.abs(turns) > math.radians(150))
+        # A curl is a cusp spread over a few points.
+        cusps |= (
+            np.abs(turned[along_m.searchsorted(along_m + _TIGHT_M)] - turned[:-1]) > 1.3 * _CUSP_RAD
+        )
+        if not cusps.any():
+            break
+        from_cusp_m = surface.lower_envelope(along_m, np.where(cusps, 0, np.inf), 1.0)
+        doomed = (from_cusp_m < _TIGHT_M / 2) & ~fixed[kept]
+        if not doomed.any():
+            break
+        kept = kept[~doomed]
+    keep = np.zeros(len(line), bool)
+    keep[kept] = True
+    if not keep.all():
+        notes.add_at(
+            f"Dropped {count((~keep).sum(), 'point')} that wander or double back for less than "
+            f"{LEG_M:.0f} m, as GPS noise at a stop does",
+            line[surface.runs(~keep)[:, 0] - 1],
+        )
+    return keep

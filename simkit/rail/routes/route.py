@@ -1,0 +1,90 @@
+"""A Route: a track that knows where on Earth it lies."""
+
+import html
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simkit import errors
+from simkit.rail.routes import surface
+from simkit.rail.track import Track
+from simkit.space.transforms import Floats
+
+
+class Report(str):
+    """Text, one statement a line, that shows itself unquoted as the last line of a cell."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        items = "".join(f"<li>{html.escape(line)}</li>" for line in self.splitlines())
+        # The classes keep MathJax from typesetting a name that holds dollar signs.
+        return f'<ul class="tex2jax_ignore mathjax_ignore">{items}</ul>'
+
+
+class Route(Track):
+    """A real line, unrolled into the flat world by its length and curvature. See `load_route`.
+
+    `geodetic` has rows of (chainage_m, lat_deg, lon_deg) from one end to the other, and `loops_m`
+    rows of the first and last chainage of each turning loop. The rest is as for a Track.
+    """
+
+    def __init__(
+        self,
+        *plan: Any,
+        geodetic: ArrayLike,
+        loops_m: ArrayLike = (),
+        report: str = "",
+        **track: Any,
+    ) -> None:
+        super().__init__(*plan, **track)
+        self.geodetic_knots = _checked_geodetic(geodetic, self.length_m)
+        loops = errors.finite_array("loops_m", loops_m)
+        if loops.size and loops.shape[1:] != (2,):
+            raise errors.SimkitError(f"loops_m must be rows of (from_m, to_m), not {loops.shape}")
+        self.loops_m = errors.read_only(loops.reshape(-1, 2).copy())
+        self.report = Report(errors.instance("report", report, str))
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        """The arguments that make this route again, bit for bit: `Route(**route.definition)`."""
+        own = {"geodetic": self.geodetic_knots, "loops_m": self.loops_m, "report": str(self.report)}
+        return super().definition | own
+
+    def geodetic(self, chainage_m: ArrayLike) -> tuple[Floats, Floats, Floats]:
+        """(lat_deg, lon_deg, height_m) of the middle of the track."""
+        chainages_m = self._on_the_line(chainage_m)
+        lead_in_m = np.minimum(chainages_m, 0)
+        ecef_m = self._spline(chainages_m - lead_in_m) + lead_in_m[..., None] * self._spline(0, 1)
+        table = self.gradient_table
+        row = table[np.maximum(table[:, 0].searchsorted(chainages_m, "right") - 1, 0)]
+        along_m = chainages_m - row[..., 0]
+        height_m = row[..., 1] + (row[..., 2] + row[..., 3] * along_m / 2) * along_m
+        return (*surface.degrees(ecef_m), height_m)
+
+    @cached_property
+    def _spline(self) -> Any:
+        """In ECEF, which has no seam at the poles or the antimeridian."""
+        from scipy.interpolate import CubicSpline
+
+        chainages_m, lat_deg, lon_deg = self.geodetic_knots.T
+        return CubicSpline(chainages_m, surface.ecef(lat_deg, lon_deg))
+
+
+def _checked_geodetic(geodetic: ArrayLike, length_m: float) -> Floats:
+    rows = errors.finite_array("geodetic", geodetic).copy()
+    if rows.ndim != 2 or rows.shape[1] != 3 or len(rows) < 2:
+        raise errors.SimkitError(
+            f"geodetic must be two or more rows of (chainage_m, lat_deg, lon_deg), not {rows.shape}"
+        )
+    if rows[0, 0] != 0 or rows[-1, 0] != length_m or (np.diff(rows[:, 0]) <= 0).any():
+        raise errors.SimkitError(
+            f"the chainages of geodetic must rise from 0 to the line's length, {length_m:,.12g} m"
+        )
+    errors.within("each latitude in geodetic", rows[np.abs(rows[:, 1]).argmax(), 1], -90, 90)
+    return errors.read_only(rows)
