@@ -88,9 +88,7 @@ def _cleaned(source: Source, line: Floats) -> tuple[Floats, Floats, surface.Indi
 def _check_length(source: Source, line: Floats, longest_m: float = MAX_LENGTH_M) -> None:
     length_m = surface.true_steps_m(line).sum()
     if length_m < MIN_LENGTH_M:
-        raise source.fault(
-            f"holds no line: its points span less than {MIN_LENGTH_M:g} m"
-        )
+        raise source.fault(f"holds no line: its points span less than {MIN_LENGTH_M:g} m")
     if length_m > longest_m:
         raise source.fault(
             f"the line is {distance(length_m)} long; the limit is {longest_m / 1000:,.0f} km. "

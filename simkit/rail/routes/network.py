@@ -185,9 +185,7 @@ def _describe(net: _Network, path: Indices, max_gap_m: float, notes: Notes) -> N
         owners = net.owners[path[1:]]
         backwards = len(np.unique(owners[on_rails & (np.diff(path) < 0)]))
         used, pieces = len(np.unique(net.owners[path])), len(net.ends) // 2
-        notes.add(
-            f"Joined {used:,} of the {pieces:,} pieces, {backwards:,} of them reversed"
-        )
+        notes.add(f"Joined {used:,} of the {pieces:,} pieces, {backwards:,} of them reversed")
         gaps = ~on_rails & (steps_m > _SAME_M)
         notes.add_at("Bridged {gap} between pieces", net.nodes[path[:-1][gaps]], steps_m[gaps])
 
