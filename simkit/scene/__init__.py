@@ -1,15 +1,23 @@
 """The entity tree, its components and systems, and the meshes that they draw."""
 
+from simkit.scene.collision import Collider
 from simkit.scene.components import Camera, MeshRenderer, MultiMeshRenderer
 from simkit.scene.entity import Entity
 from simkit.scene.flying import FreeCameraController
 from simkit.scene.mesh import Material, Mesh, MultiMesh
+from simkit.scene.orbs import Orb
+from simkit.scene.pickups import Boost, SpeedPickup
+from simkit.scene.scatter import scatter_orbs
+from simkit.scene.ship import spawn_boost, spawn_ship
+from simkit.scene.sky import Sky
 from simkit.scene.systems import Tick
 from simkit.scene.texture import Texture
 from simkit.scene.tree import Scene
 
 __all__ = [
+    "Boost",
     "Camera",
+    "Collider",
     "Entity",
     "FreeCameraController",
     "Material",
@@ -17,7 +25,13 @@ __all__ = [
     "MeshRenderer",
     "MultiMesh",
     "MultiMeshRenderer",
+    "Orb",
     "Scene",
+    "Sky",
+    "SpeedPickup",
     "Texture",
     "Tick",
+    "scatter_orbs",
+    "spawn_boost",
+    "spawn_ship",
 ]

@@ -1,12 +1,21 @@
-"""The light and air of a scene."""
+"""The light and air of a scene, or its stars."""
 
 from dataclasses import dataclass
+from functools import cache
+from typing import Self
 
-from simkit.scene.mesh import Color, Material, Mesh
+import numpy as np
+
+from simkit import errors
+from simkit.scene.mesh import Color, Material, Mesh, rgb
+from simkit.space.transforms import Floats
 
 # One triangle that covers the screen. Its shader colours each pixel by the direction of its ray.
 SKY_MESH = Mesh([(-1, -1, 0), (3, -1, 0), (-1, 3, 0)], [0, 1, 2])
 SKY_MATERIAL = Material(shader="sky")
+STARS_MATERIAL = Material(shader="stars", blended=True, two_sided=True)
+_STAR_COUNT = 3500
+_GALACTIC_POLE = np.array([0.48, 0.8, 0.36])
 
 
 @dataclass
@@ -18,3 +27,54 @@ class Sky:
     toward_sun: tuple[float, float, float] = (-0.35, 0.78, 0.52)
     up: tuple[float, float, float] = (0.0, 1.0, 0.0)
     fog: bool = True
+    stars: bool = False  # A field of stars, in place of the sun's disc.
+
+    def __post_init__(self) -> None:
+        rgb(self.zenith), rgb(self.horizon)
+        for name in ("toward_sun", "up"):
+            if not errors.vector(name, getattr(self, name)).any():
+                raise errors.SimkitError(f"{name} is a direction, so it cannot be (0, 0, 0)")
+
+    @classmethod
+    def space(cls) -> Self:
+        """Black, starry and clear to any distance."""
+        return cls("#03040c", "#03040c", fog=False, stars=True)
+
+
+@cache
+def star_field() -> Mesh:
+    """An invented galaxy: a glowing band on a globe of directions, and a square for each star."""
+    rng = np.random.default_rng(1)
+    globe = Mesh.sphere(1.0, 96)
+    toward = globe.positions.astype(float)
+    latitude = toward @ _GALACTIC_POLE + 0.05 * _clouds(rng, toward)
+    band = np.exp(-((latitude / 0.24) ** 2)) * (1 + 0.4 * _clouds(rng, toward))
+    dust = np.exp(-((latitude / 0.05) ** 2)) * (0.5 + 0.3 * _clouds(rng, toward))
+    warmth = np.clip(0.3 + 0.3 * _clouds(rng, toward) + 0.25 * band, 0, 1)[:, None]
+    haze = (1 - warmth) * (0.16, 0.3, 0.85) + warmth * (0.8, 0.5, 0.68)
+    haze *= np.clip(0.03 + 0.27 * band * (1 - dust), 0, 1)[:, None]
+
+    stars = rng.normal(size=(_STAR_COUNT, 3))
+    crowding = 0.85 * (rng.random(_STAR_COUNT) < 0.45)
+    stars -= np.outer(stars @ _GALACTIC_POLE * crowding, _GALACTIC_POLE)
+    brightness, heat = rng.random((_STAR_COUNT, 1)) ** 7, rng.random((_STAR_COUNT, 1))
+    shine = ((1 - heat) * (1, 0.82, 0.62) + heat * (0.7, 0.83, 1)) * (0.55 + 0.45 * brightness**0.4)
+    corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+    squares = np.hstack([np.tile(corners, (_STAR_COUNT, 1)), (1.3 + 1.7 * brightness).repeat(4, 0)])
+
+    square_indices = 4 * np.arange(_STAR_COUNT)[:, None] + (0, 1, 2, 0, 2, 3)
+    return Mesh(
+        np.vstack([toward, stars.repeat(4, 0)]),
+        np.concatenate([globe.indices, len(toward) + square_indices.ravel()]),
+        {
+            "glow": np.vstack([haze, shine.repeat(4, 0)]),
+            "cornerAndSizePx": np.vstack([np.zeros((len(toward), 3)), squares]),
+        },
+    )
+
+
+def _clouds(rng: np.random.Generator, directions: Floats) -> Floats:
+    """Smooth noise of about -1 to 1: a sum of waves, the shorter the weaker."""
+    frequencies = np.geomspace(2, 18, 24)
+    waves = rng.normal(size=(3, 24)) * frequencies * 0.6
+    return np.sin(directions @ waves + rng.uniform(0, 2 * np.pi, 24)) @ (0.45 / frequencies**0.5)

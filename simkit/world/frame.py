@@ -9,8 +9,10 @@ import numpy as np
 from simkit.scene import Camera, Entity, Material, Mesh
 from simkit.scene.components import RENDERERS
 from simkit.scene.mesh import Part, rgb
+from simkit.scene.orbs import nearest_stars
+from simkit.scene.pickups import BOOST_MATERIAL, boost_of
 from simkit.scene.scenery import Piece, Sight
-from simkit.scene.sky import SKY_MATERIAL, SKY_MESH
+from simkit.scene.sky import SKY_MATERIAL, SKY_MESH, STARS_MATERIAL, star_field
 from simkit.scene.tree import rows_of
 from simkit.space import Frustum, Technique
 from simkit.space.gpu import upload
@@ -79,6 +81,13 @@ def build_frame(
     given = upload(technique, render_from_model[order], render_from_eye)
 
     sky, turn = world.sky, origin.render_from_world[:3, :3]
+    boost = boost_of(sim.camera)
+    before = [(star_field(), STARS_MATERIAL)] if sky.stars else []
+    after = [(SKY_MESH, BOOST_MATERIAL)] if boost else []
+    parts = [*before, *((meshes[n], materials[n]) for n in order), *after, (SKY_MESH, SKY_MATERIAL)]
+    models = np.tile(np.eye(4, dtype=np.float32), (len(parts), 1, 1))
+    models[: len(before), :3, :3] = turn
+    models[len(before) : len(before) + len(order)] = given.models
     uniforms = {
         **given.uniforms,
         "clipFromView": clip_from_eye,
@@ -87,13 +96,17 @@ def build_frame(
         "skyUp": _unit(turn @ sky.up),
         "zenith": rgb(sky.zenith),
         "horizon": rgb(sky.horizon),
+        "sunDisc": not sky.stars,
+        "nearestStars": nearest_stars(world, invert(render_from_eye) @ origin.render_from_world),
+        "viewHeightPx": sim.view_height_px,
+        "boostRemainingS": boost.remaining_s if boost else 0.0,
         "wavePhase": wave_phase(sim.time_s),
         "fogPerMetre": 1 / reach_m if sky.fog and not lens.whole_box else 0.0,
     }
     return Frame(
-        [meshes[n] for n in order] + [SKY_MESH],
-        [materials[n] for n in order] + [SKY_MATERIAL],
-        np.concatenate([given.models, np.eye(4, dtype=np.float32)[None]]),
+        [mesh for mesh, _ in parts],
+        [material for _, material in parts],
+        models,
         {name: np.asarray(value, np.float32) for name, value in uniforms.items()},
         log_depth=not lens.is_orthographic and lens.far_m / lens.near_m > MAX_LINEAR_DEPTH_RATIO,
         culled=len(meshes) - len(order),

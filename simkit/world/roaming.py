@@ -3,7 +3,7 @@
 import dataclasses
 from typing import TYPE_CHECKING
 
-from simkit.scene import Camera, Entity, FreeCameraController, Scene
+from simkit.scene import Boost, Camera, Entity, FreeCameraController, Scene
 from simkit.scene.flying import pilot_of
 from simkit.space.transforms import decompose
 
@@ -33,7 +33,11 @@ class FreeCamera:
     def set_out(self, sim: "Simulation", view: Entity) -> None:
         free, lens, pilot = self.of(sim.world), view.get(Camera) or Camera(), pilot_of(view)
         free.add(dataclasses.replace(lens))
-        if pilot:
+        if pilot and (boost := pilot[0].get(Boost)):  # The boost itself stays with the ship.
+            fov_deg = dict(boost.normal_fov_deg).get(view, lens.fov_deg)
+            free.add(dataclasses.replace(lens, fov_deg=fov_deg))
+            free.add(dataclasses.replace(pilot[1], speed_mps=boost.normal_speed_mps))
+        elif pilot:
             free.add(dataclasses.replace(pilot[1]))
         else:  # A second's flight reaches the nearest thing in view, however far off that is.
             free.add(
@@ -48,6 +52,20 @@ def set_out(sim: "Simulation", camera: Entity, view: Entity | None) -> None:
     for component in camera.components:
         if hasattr(component, "set_out"):
             component.set_out(sim, view)
+
+
+def steer(sim: "Simulation", dt_s: float) -> bool:
+    """Apply the inputs outside a tick, and say whether the focus moved. Only "free" may."""
+    focus, inputs = sim.focus, sim.inputs
+    drag_px, inputs.drag_px = inputs.drag_px, (0.0, 0.0)
+    if carrier_of(focus) is not focus:
+        return False
+    before_m = focus.position_m
+    controller = focus.get(FreeCameraController) or FreeCameraController()
+    controller.look(focus, drag_px)
+    if focus.get(FreeCamera):
+        controller.move(focus, inputs.keys, dt_s)
+    return bool((focus.position_m != before_m).any())
 
 
 def carrier_of(camera: Entity) -> Entity | None:

@@ -12,17 +12,19 @@ from numpy.typing import ArrayLike
 
 from simkit import errors
 from simkit.rail import Train
-from simkit.scene import Camera, Entity, Tick
+from simkit.scene import Camera, Collider, Entity, Tick
+from simkit.scene.collision import Sweep
 from simkit.scene.systems import Inputs
 from simkit.space import Origin, PointOrigin, SimBox, Technique
 from simkit.space.box import DEFAULT_SIZE_M
 from simkit.space.techniques import as_technique, at_the_box
 from simkit.space.transforms import Floats
+from simkit.world.framing import frame_world
 from simkit.world.game_world import GameWorld
 from simkit.world.gauges import Gauges, Reading
 from simkit.world.log import Log
 from simkit.world.overview import Overview
-from simkit.world.roaming import FreeCamera, Roaming, carrier_of, set_out
+from simkit.world.roaming import FreeCamera, Roaming, carrier_of, set_out, steer
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,6 +82,8 @@ class Simulation:
         FreeCamera.of(self._world)
         self._home: Entity | None = None  # The focus to return to, while a camera roams.
         self._focus = chosen or self._default_focus()
+        if chosen is None and self._focus in self._world.having(FreeCamera):
+            frame_world(self._world, self._focus, self._view_distance_m)
         self._camera = self._first_camera()
         self._box.recenter(self._focus.world_position_m)
         self.gauges = Gauges(self)
@@ -230,7 +234,7 @@ class Simulation:
         """Put the train elsewhere on the line at its present speed, and the box with it."""
         train = self.train
         train.move_to(chainage_m)
-        roaming = self._focus.get(Roaming) and self._focus
+        roaming = self._focus if self._focus.get(Roaming) else None
         self._focus, self._home = self._focus if self.focused_train else train.entity, None
         if roaming:
             set_out(self, roaming, None)
@@ -266,6 +270,13 @@ class Simulation:
         for _ in range(errors.integer("ticks", ticks, 0, MAX_TICKS)):
             self._tick()
 
+    def look_around(self, elapsed_s: float) -> None:
+        """Let the user turn the camera, and fly the free one, while the clock stands still."""
+        self.settle()
+        for _ in range(max(round(elapsed_s * self._tick_hz), 1)):
+            if steer(self, 1 / self._tick_hz):
+                self._follow_focus(1 / self._tick_hz)
+
     def _tick(self) -> None:
         self.settle()
 
@@ -275,19 +286,23 @@ class Simulation:
             present |= world.present(self._box, self._home)
         dt_s = 1 / self._tick_hz
         tick = Tick(world, self.time_s, dt_s, self._camera, self._focus, present, self.inputs)
+        sweep = Sweep(world) if world.having(Collider) else None
         for system in world.systems:
             system(tick)
+        if sweep:
+            sweep.finish(tick)
         self.inputs.drag_px = (0.0, 0.0)
         self.ticks += 1
+        self._follow_focus(dt_s)
+        if self.ticks % math.ceil(self._tick_hz / TELEMETRY_HZ) == 0:
+            self._record()
 
+    def _follow_focus(self, dt_s: float) -> None:
         position_m = self._focus.world_position_m
         if math.dist(position_m.tolist(), self._box.center_m.tolist()) > self._threshold_m:
             self._shift(position_m, "threshold")
         self.gauges.advance(self, position_m)
-        self.overview.follow(self, tick.dt_s)
-
-        if self.ticks % math.ceil(self._tick_hz / TELEMETRY_HZ) == 0:
-            self._record()
+        self.overview.follow(self, dt_s)
 
     def _shift(self, center_m: Floats, cause: str) -> None:
         ends: dict[str, Any] = dict(zip(_ENDS, [*self._box.center_m, *center_m], strict=True))
@@ -321,7 +336,7 @@ class Simulation:
         return self._focus if self._focus.get(Camera) else next(iter(self.cameras.values()))
 
     def _follow_camera(self) -> None:
-        home = self._home or (None if self._focus.get(Roaming) else self._focus)
+        home = self._home if self._focus.get(Roaming) else self._home or self._focus
         focus = carrier_of(self._camera) or home or self._camera
         self._home = None if focus is home else home
         if focus is not self._focus:

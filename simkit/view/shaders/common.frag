@@ -9,6 +9,10 @@ uniform sampler2D picture;
 varying vec2 onPicture;
 #endif
 
+float logDepth(float ahead) {
+    return min(log2(ahead / depthRange.x) / log2(depthRange.y / depthRange.x), 0.9999);
+}
+
 void paint(vec4 color) {
 #ifdef TEXTURED
     vec4 texel = texture2D(picture, onPicture);
@@ -18,6 +22,6 @@ void paint(vec4 color) {
     float thickness = min(0.35 * fog + 0.65 * fog * fog * fog, 1.0);
     gl_FragColor = vec4(mix(color.rgb * tint.rgb, horizon, thickness), color.a * tint.a);
 #ifdef LOG_DEPTH
-    gl_FragDepthEXT = min(log2(depth / depthRange.x) / log2(depthRange.y / depthRange.x), 0.9999);
+    gl_FragDepthEXT = logDepth(depth);
 #endif
 }

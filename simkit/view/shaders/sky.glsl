@@ -12,12 +12,16 @@ void main() {
 uniform vec3 zenith;
 uniform vec3 skyUp;
 uniform vec3 towardSun;
+uniform float sunDisc;
 
 void main() {
     vec3 direction = normalize(ray);
     float height = clamp(2.2 * dot(direction, skyUp) - 0.12, 0.0, 1.0);
-    float sun = dot(direction, towardSun);
+    float sun = sunDisc * dot(direction, towardSun);
     vec3 color = mix(horizon, zenith, height * (2.0 - height));
     gl_FragColor = vec4(mix(color, vec3(1.0, 0.98, 0.9), smoothstep(0.9985, 0.9992, sun)), 1.0);
+#ifdef LOG_DEPTH
+    gl_FragDepthEXT = 0.9999999;
+#endif
 }
 #endif

@@ -1,0 +1,80 @@
+"""Planets, stars and moons, and how they are drawn."""
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import numpy as np
+
+from simkit import errors
+from simkit.scene.components import MeshRenderer
+from simkit.scene.entity import Entity
+from simkit.scene.mesh import Color, Material, Mesh, rgb
+from simkit.scene.tree import Scene, rows_of
+from simkit.space.transforms import Floats, transform_points
+
+KINDS = ("planet", "star", "moon")
+SURFACES = ("rock", "ocean", "gas")  # In the order of orb.glsl, where a star comes next.
+_GLOW_RADII = {"planet": 1.1, "star": 7.0, "moon": 1.1}
+_LIGHTS = 4
+
+
+@dataclass(eq=False)
+class Orb:
+    """Makes its entity a distant, perfectly round body. A star shines, and lights the others."""
+
+    kind: str = "planet"
+    radius_m: float = 6.371e6
+    color: Color = "#ffffff"
+    surface: str = "rock"
+    entity: Entity = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        errors.one_of("kind", self.kind, KINDS)
+        errors.one_of("surface", self.surface, SURFACES)
+        self.radius_m = errors.within("radius_m", self.radius_m, 1e-6, 1e16)
+        rgb(self.color)
+
+    def attached(self, entity: Entity) -> None:
+        self.entity, entity.distant = entity, True
+        color = self.color if isinstance(self.color, str) else rgb(self.color)
+        entity.add(MeshRenderer(_card(self.kind, self.surface, self.radius_m), _material(color)))
+
+    @property
+    def position_m(self) -> Floats:
+        """In the world frame, for a moon too."""
+        return self.entity.world_position_m
+
+    @property
+    def parent(self) -> "Orb | None":
+        """A moon's planet."""
+        parent = self.entity.parent
+        return parent.get(Orb) if parent else None
+
+    @property
+    def children(self) -> "tuple[Orb, ...]":
+        return tuple(orb for child in self.entity.children if (orb := child.get(Orb)))
+
+
+def nearest_stars(world: Scene, eye_from_world: Floats) -> Floats:
+    """(4, 4): in each column a star's position from the eye and 1, or zeros if there is no more."""
+    stars = [e for e, orb in world.having(Orb).items() if orb.kind == "star" and e.active]
+    columns = np.zeros((4, _LIGHTS))
+    if stars:
+        eye_m = transform_points(eye_from_world, world.world_from(rows_of(stars))[:, :3, 3])
+        nearest_m = eye_m[np.argsort(np.linalg.norm(eye_m, axis=1))[:_LIGHTS]]
+        columns[:3, : len(nearest_m)], columns[3, : len(nearest_m)] = nearest_m.T, 1
+    return columns
+
+
+@lru_cache(maxsize=256)
+def _card(kind: str, surface: str, radius_m: float) -> Mesh:
+    """Two triangles, which orb.glsl turns to the eye. Their corners span the glow, for culling."""
+    signs = np.array([(-1, -1, -1), (1, -1, 1), (1, 1, -1), (-1, 1, 1)])
+    look = radius_m, _GLOW_RADII[kind], len(SURFACES) if kind == "star" else SURFACES.index(surface)
+    attributes = {"radiusGlowSurface": np.tile(look, (4, 1))}
+    return Mesh(signs * radius_m * _GLOW_RADII[kind], [0, 1, 2, 0, 2, 3], attributes)
+
+
+@lru_cache(maxsize=256)
+def _material(color: str | tuple[float, float, float]) -> Material:
+    return Material(color, shader="orb", blended=True)

@@ -1,0 +1,72 @@
+"""Finds a view of a world that has no camera of its own."""
+
+import math
+
+import numpy as np
+
+from simkit.scene import Camera, Entity, FreeCameraController, Scene
+from simkit.scene.components import RENDERERS
+from simkit.scene.tree import rows_of
+from simkit.space.box import DEFAULT_SIZE_M
+from simkit.space.transforms import Floats, looking
+
+_BACK = np.array([0.45, 0.4, 0.8]) / math.hypot(0.45, 0.4, 0.8)  # From the middle to the eye.
+_FOV_DEG = 45.0
+_RADII_AWAY = 1 / math.sin(math.radians(_FOV_DEG / 2))  # From here a ball just fills the view.
+
+
+def frame_world(world: Scene, camera: Entity, view_distance_m: float) -> None:
+    """Place `camera`, and suit its lens and speed to the size of what it shows.
+
+    It shows what needs the box, or as much as lies within the view distance; failing that, all
+    that is distant.
+    """
+    balls_m, distant = _balls(world)
+    subject_m = balls_m if distant.all() else balls_m[~distant]
+    most_m = math.inf if distant.all() else view_distance_m / 2 / _RADII_AWAY
+    center_m, radius_m = _around(subject_m)
+    if radius_m > most_m:
+        near = np.linalg.norm(subject_m[:, :3] - subject_m[0, :3], axis=1) <= most_m / 2
+        center_m, radius_m = _around(subject_m[near])
+    radius_m = min(radius_m, most_m)
+
+    camera.position_m, camera.rotation = center_m + _BACK * radius_m * _RADII_AWAY, looking(-_BACK)
+    reach_m = np.linalg.norm(balls_m[:, :3] - camera.position_m, axis=1) + balls_m[:, 3]
+    far_m = max(4 * view_distance_m, 4 * reach_m[distant].max(initial=0))
+    camera.add(Camera(_FOV_DEG, min(radius_m / 20, 0.1), far_m, probe_distance_m=radius_m))
+    camera.add(FreeCameraController(speed_mps=radius_m / 2))
+
+
+def box_width_m(world: Scene) -> float:
+    """A box in which `frame_world` shows everything, clear of the fog."""
+    balls_m, distant = _balls(world)
+    needed_m = 16 * (_RADII_AWAY + 1) * _around(balls_m[~distant])[1]
+    return max(DEFAULT_SIZE_M[0], 2.0 ** math.ceil(math.log2(needed_m)))
+
+
+def _balls(world: Scene) -> tuple[Floats, np.ndarray]:
+    """(n, 4): the centre and radius of a ball around each mesh; and whether each is distant."""
+    parts = [
+        (entity, mesh)
+        for kind in RENDERERS
+        for entity, renderer in world.having(kind).items()
+        if entity.active
+        for mesh, _ in renderer.parts
+    ]
+    world_from_mesh = world.world_from(rows_of(entity for entity, _ in parts))
+    bounds_m = np.reshape([mesh.bounds_m for _, mesh in parts], (-1, 2, 3))
+    turn = world_from_mesh[:, :3, :3]
+    center_m = np.einsum("nij,nj->ni", turn, bounds_m[:, 0]) + world_from_mesh[:, :3, 3]
+    radius_m = np.linalg.norm(turn * bounds_m[:, None, 1], axis=(1, 2))
+    distant = np.array([entity.distant or entity.root.distant for entity, _ in parts], bool)
+    return np.column_stack([center_m, radius_m]), distant
+
+
+def _around(balls_m: Floats) -> tuple[Floats, float]:
+    """One ball around them all. Around nothing, or a point, it is ten metres in radius."""
+    if not len(balls_m):
+        return np.zeros(3), 10.0
+    centers_m, radii_m = balls_m[:, :3], balls_m[:, 3:]
+    middle_m = ((centers_m - radii_m).min(axis=0) + (centers_m + radii_m).max(axis=0)) / 2
+    reach_m = np.linalg.norm(centers_m - middle_m, axis=1) + radii_m[:, 0]
+    return middle_m, float(reach_m.max()) or 10.0
