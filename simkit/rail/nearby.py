@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from simkit.rail.track import LEAD_IN_M, Track
 from simkit.space.transforms import Floats
 
+STRETCH_M = 256.0  # Stretches start at multiples of this.
 SPACING_M = 64.0
 
 
@@ -17,20 +18,27 @@ class TrackFinder:
     def __init__(self, track: Track) -> None:
         self.track = track
 
-    def stretches(self, plan_m: Floats, radius_m: float) -> Floats:
-        """The sorted starts of the stretches, each `SPACING_M` long, that may lie within reach."""
-        found = self._tree.query_ball_point(plan_m, radius_m + SPACING_M / 2, return_sorted=True)
-        return self._starts_m[found]
+    def stretches(self, plan_m: Floats, radius_m: float, length_m: float = STRETCH_M) -> Floats:
+        """The sorted starts of the stretches that may lie within reach.
 
-    def points(self, plan_m: Floats, radius_m: float, every_m: float) -> Floats:
-        """World points (n, 3) along those stretches. `every_m` divides `SPACING_M`."""
-        chainages_m = self.stretches(plan_m, radius_m)[:, None] + np.arange(0, SPACING_M, every_m)
-        return self._positions_m(chainages_m.ravel())
+        `length_m` is a multiple of `SPACING_M`.
+        """
+        found = self._tree.query_ball_point(plan_m, radius_m + SPACING_M / 2)
+        return np.unique(self._starts_m[found] // length_m) * length_m
+
+    def stretch_at(self, chainage_m: float) -> float:
+        """The start of the stretch with this chainage; off the line, of the one at that end."""
+        return min(max(chainage_m, -LEAD_IN_M), self._starts_m[-1]) // STRETCH_M * STRETCH_M
 
     def nearest(self, plan_m: Floats) -> tuple[Floats, Floats]:
         """Roughly how far the track is from each point (..., 2), and how high it is there."""
         distances_m, found = self._tree.query(plan_m)
         return distances_m, self._middles_m[found, 1]
+
+    def positions_m(self, chainages_m: Floats) -> Floats:
+        """World points (n, 3) on top of the rails. A chainage off the line gives that end."""
+        on_line_m = np.clip(chainages_m.ravel(), -LEAD_IN_M, self.track.length_m)
+        return self.track.poses_unchecked(on_line_m)[:, :3, 3].copy()
 
     @cached_property
     def _starts_m(self) -> Floats:
@@ -38,12 +46,8 @@ class TrackFinder:
 
     @cached_property
     def _middles_m(self) -> Floats:
-        return self._positions_m(self._starts_m + SPACING_M / 2)
+        return self.positions_m(self._starts_m + SPACING_M / 2)
 
     @cached_property
     def _tree(self) -> KDTree:
         return KDTree(self._middles_m[:, ::2], balanced_tree=False)
-
-    def _positions_m(self, chainages_m: Floats) -> Floats:
-        on_line_m = np.clip(chainages_m, -LEAD_IN_M, self.track.length_m)
-        return self.track.poses_unchecked(on_line_m)[:, :3, 3].copy()

@@ -1,157 +1,175 @@
 """The landscape along a railway: which block is where, from seed, track and position alone."""
 
-import math
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from simkit.rail.nearby import TrackFinder
+from simkit.rail.structures import BORE_HALF_WIDTH_M, BORE_HEIGHT_M, Way
 from simkit.space.transforms import Floats
 from simkit.voxels import block_id
+from simkit.voxels.addressing import SECTION, Cell
+from simkit.voxels.blocks import Bytes
+from simkit.world import vegetation
+from simkit.world.earthworks import BED_M, FORMATION_M, REACH_M, WAY, Earthworks, limits, write_discs
+from simkit.world.noise import noise
+from simkit.world.relief import Relief
 
 Ints = NDArray[np.int64]
 
-_LATTICE_M = 256  # The lie of the land follows the track's height on a grid this coarse.
-_FORMATION_M = 4.5  # Half the width of the level ground under the track.
-_EARTHWORKS_M = 48.0
-_TREE_PLOT_M = 8
-_STONE, _DIRT, _GRASS, _LEAVES, _WOOD, _GRAVEL = map(
-    block_id, ("stone", "dirt", "grass", "leaves", "wood", "gravel")
+ROCK_LINE_M, SNOW_LINE_M = 78.0, 112.0  # Above the valley floor.
+_HALF_DIAGONAL = 0.71  # Of a cell: how far it reaches from its middle.
+_GAUGE_M = 3.0, 5.5  # What a train needs clear, from the middle of its cells: half width, height.
+_AIR, _STONE, _DIRT, _GRASS, _SAND, _WATER, _GRAVEL, _SNOW = map(
+    block_id, ("air", "stone", "dirt", "grass", "sand", "water", "gravel", "snow")
 )
 
 
+def rise_of(step: int) -> int:
+    """The height in metres of a block that is `step` metres wide."""
+    return min(max(step // 2, 1), 8)
+
+
+class Columns(NamedTuple):
+    """One value for each column of blocks."""
+
+    top_m: Floats
+    water_m: Floats
+    surface: Bytes
+    woods: Floats  # The chance of a tree in each plot.
+    conifers: Floats  # Their share of the trees.
+
+
+class Volume(NamedTuple):
+    """Blocks [y, z, x] from layer `bottom` up. Stone lies below them and air above."""
+
+    ids: Bytes
+    bottom: int
+    tops_m: Floats  # The height of the ground or water, as [z, x].
+
+    def layers(self, bottom: int, count: int) -> Bytes:
+        """A copy of any run of layers."""
+        wanted = np.arange(bottom, bottom + count) - self.bottom
+        return self.ids.take(wanted, axis=0, mode="clip")  # The outer layers are stone and air.
+
+
 class Landscape:
+    """Never changes, so copies of a world share it."""
+
     def __init__(self, finder: TrackFinder, seed: int) -> None:
-        self._finder, self._seed = finder, seed
+        self._seed, self._relief = seed, Relief(finder, seed)
+        self.earthworks = Earthworks(finder, self._relief)
+        self._chunk = lru_cache(maxsize=64)(lambda x, z: self.volume(x, z, SECTION))
 
-    def heights(self, x: int, z: int, cells: int, step: int = 1) -> tuple[Floats, Floats]:
-        """The ground's height and its distance from the track, as [z, x] from the corner (x, z)."""
-        along_m = (np.arange(cells) + 0.5) * step
-        first = np.array([x, z]) // _LATTICE_M
-        knots = np.arange(cells * step // _LATTICE_M + 3)
-        lattice_m = (np.stack(np.meshgrid(knots, knots), axis=-1) + first) * float(_LATTICE_M)
-        away_m, level_m = self._finder.nearest(lattice_m)
-        half_m = cells * step / 2
-        radius_m = half_m * math.sqrt(2) + _EARTHWORKS_M + step
-        line_m = self._finder.points(np.array([x, z]) + half_m, radius_m, min(max(step, 2), 64))
-        ground_m, distance_m = np.empty((2, cells, cells))
-        _natural(self._seed, x + along_m, z + along_m, first, away_m, level_m, ground_m)
-        _earthworks(x + along_m, z + along_m, line_m, step, ground_m, distance_m)
-        return ground_m, distance_m
+    def __call__(self, low: Cell, size: Cell) -> Bytes:
+        """The blocks [y, z, x] of one section, as a VoxelWorld asks its generator for them."""
+        return self._chunk(low[0], low[2]).layers(low[1], size[1])[:, 1:-1, 1:-1]
 
-    def blocks(
-        self, x: int, z: int, cells: int, step: int, rise: int
-    ) -> tuple[NDArray[np.uint8], int]:
-        """Blocks [y, z, x] of `step` by `rise` metres with a rim of one, and the first real y."""
-        ground_m, distance_m = self.heights(x - step, z - step, cells + 2, step)
-        tops = np.floor(ground_m / rise).astype(np.int64)
-        # A lowered rim leaves a skirt, which hides the gap to a neighbour of another scale.
-        inner = tops[1:-1, 1:-1].copy()
-        tops -= 2 + step // rise * 2
-        tops[1:-1, 1:-1] = inner
-        low = int(tops.min())
-        layers = min((int(tops.max()) - low + 27) // 16 * 16, 240)
-        ids = np.zeros((layers + 2, cells + 2, cells + 2), np.uint8)
-        _fill(self._seed, x, z, step, rise, tops - low + 1, distance_m, ids)
-        return ids, low * rise
+    def volume(self, x: int, z: int, cells: int, step: int = 1, skirts: bool = False) -> Volume:
+        """A square of cells `step` metres wide from the corner (x, z), with a rim of one all round.
 
+        The corner is a multiple of 8 m. With `skirts` the rim is only as high as the lowest that
+        a neighbour of half, equal or twice the step would be, so that a mesh has faces to close
+        the gap to any of them.
+        """
+        side, rise, width_m = cells + 2, rise_of(step), cells * step
+        along_m = (np.arange(side) - 0.5) * step
+        places = [(np.tile(along_m, side), along_m.repeat(side), np.full(side * side, step))]
+        others = [other for other in (step // 2, step * 2) if other and skirts]
+        places += [_around(width_m, other) for other in others]
+        x_m, z_m, steps = np.concatenate(places, axis=1)
+        reach_m = _HALF_DIAGONAL * (width_m + 4 * step) + FORMATION_M + REACH_M + step
+        pegs = self.earthworks.pegs(np.array([x, z]) + width_m / 2, reach_m)
+        found = self._columns(x + x_m, z + z_m, steps, pegs)
+        columns = Columns(*(values[: side * side].reshape(side, side) for values in found))  # type: ignore[arg-type]
 
-@njit(cache=True)
-def _hash(seed: int, i: int, j: int) -> float:
-    """From 0 to 1. Whole-number arithmetic, so that it is as good far out as near 0."""
-    h = np.uint64(seed) + np.uint64(i) * np.uint64(0x9E3779B97F4A7C15)
-    h += np.uint64(j) * np.uint64(0xC2B2AE3D27D4EB4F)
-    h = (h ^ (h >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    h = (h ^ (h >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return float(h >> np.uint64(40)) / 2**24
+        tops_m, first = columns.top_m.copy(), side * side
+        for other in others:
+            last = first + 4 * width_m // other
+            _lower_rim(tops_m, found.top_m[first:last].reshape(4, -1))
+            first = last
+        tops = (tops_m // rise).astype(np.int64)
 
+        near = (np.abs(pegs[:, 0:3:2] - (x, z) - width_m / 2) < width_m / 2 + 2 * step + 6).all(1)
+        pegs = pegs[near]
+        beds = (pegs[:, 1] - BED_M) // rise
+        bottom = int(min(tops.min(), beds.min(initial=np.inf))) - 5
+        highest_m = max(tops_m.max(), columns.water_m.max()) + vegetation.TALLEST_M
+        top = int(max(highest_m // rise, beds.max(initial=-np.inf))) + 2
+        ids = _fill(columns, tops - bottom, np.floor(columns.water_m / rise) - bottom, top - bottom, step)
+        vegetation.plant(self._seed, x, z, step, tops - bottom, columns, ids)
+        _make_way(pegs - (x - step, bottom * rise, z - step, 0, 0), step, ids)
+        return Volume(ids, bottom, np.maximum(columns.top_m, columns.water_m))
 
-@njit(cache=True)
-def _noise(seed: int, x_m: float, z_m: float, wavelength_m: int) -> float:
-    """Smooth value noise, from -1 to 1."""
-    u, v = x_m / wavelength_m, z_m / wavelength_m
-    i, j, seed = math.floor(u), math.floor(v), seed ^ wavelength_m
-    u, v = (u - i) ** 2 * (3 - 2 * (u - i)), (v - j) ** 2 * (3 - 2 * (v - j))
-    near = _hash(seed, i, j) * (1 - u) + _hash(seed, i + 1, j) * u
-    far = _hash(seed, i, j + 1) * (1 - u) + _hash(seed, i + 1, j + 1) * u
-    return 2 * (near * (1 - v) + far * v) - 1
+    def _columns(self, x_m: Floats, z_m: Floats, steps: Floats, pegs: Floats) -> Columns:
+        land, rises = self._relief.at(x_m, z_m), np.clip(steps // 2, 1, 8)
+        level_m = FORMATION_M + _HALF_DIAGONAL * (steps - 1)
+        lowest_m, highest_m, from_line_m = limits(pegs, x_m, z_m, level_m)
+        top = np.minimum(np.rint(np.maximum(land.ground_m, lowest_m) / rises), highest_m // rises)
+        # However coarse the blocks, a lake is at least one deep.
+        deepest = np.where(lowest_m < land.water_m, np.floor(land.water_m / rises) - 1, np.inf)
+        top_m = np.minimum(top, deepest) * rises
 
+        patches = noise(self._seed, 61, x_m, z_m)
+        altitude_m = land.altitude_m + 22 * patches
+        surface = np.full(len(x_m), _GRASS, np.uint8)
+        surface[altitude_m > ROCK_LINE_M] = _STONE
+        surface[altitude_m > SNOW_LINE_M] = _SNOW
+        surface[land.shore < 1.025] = _SAND
+        surface[(from_line_m < FORMATION_M - 1) & (highest_m - top_m < 2) & (steps == 1)] = _GRAVEL
 
-@njit(cache=True)
-def _between(grid: Floats, u: float, v: float) -> float:
-    i, j = int(u), int(v)
-    u, v = u - i, v - j
-    near = grid[j, i] * (1 - u) + grid[j, i + 1] * u
-    return near * (1 - v) + (grid[j + 1, i] * (1 - u) + grid[j + 1, i + 1] * u) * v
+        wooded = noise(self._seed, 260, x_m, z_m) + 0.3 * patches + np.minimum(altitude_m, 40) / 250
+        woods = np.where(wooded > 0.12, 0.62, 0.022)
+        woods[(surface != _GRASS) | (altitude_m > ROCK_LINE_M - 10)] = 0
+        woods[from_line_m < level_m + vegetation.CLEAR_OF_LINE_M] = 0
+        conifers = 0.25 + altitude_m / 45 + patches
+        vegetation.cover(steps, woods, conifers, top_m, surface)
+        return Columns(top_m, land.water_m, surface, woods, conifers)
 
-
-@njit(cache=True)
-def _natural(
-    seed: int, xs_m: Floats, zs_m: Floats, first: Ints, away_m: Floats, level_m: Floats, out: Floats
-) -> None:
-    for j, z_m in enumerate(zs_m):
-        for i, x_m in enumerate(xs_m):
-            u, v = x_m / _LATTICE_M - first[0], z_m / _LATTICE_M - first[1]
-            # Railways keep to the valleys, so the hills grow with the distance from the line.
-            hills_m = min(max(_between(away_m, u, v) - 110, 0.0) / 4.5, 110.0)
-            rolling_m = 7 * _noise(seed, x_m, z_m, 170) + 1.6 * _noise(seed, x_m, z_m, 47)
-            ridges = 0.5 + 0.6 * _noise(seed, x_m, z_m, 520) + 0.2 * _noise(seed, x_m, z_m, 190)
-            out[j, i] = _between(level_m, u, v) - 1 + rolling_m + hills_m * ridges
+    def __deepcopy__(self, memo: object) -> "Landscape":
+        return self
 
 
-@njit(cache=True)
-def _earthworks(
-    xs_m: Floats, zs_m: Floats, line_m: Floats, step: int, ground_m: Floats, distance_m: Floats
-) -> None:
-    """Cut and fill to slopes of one in one."""
-    for j, z_m in enumerate(zs_m):
-        for i, x_m in enumerate(xs_m):
-            nearest_m2, rails_m = np.inf, 0.0
-            for n in range(len(line_m)):
-                squared_m2 = (line_m[n, 0] - x_m) ** 2 + (line_m[n, 2] - z_m) ** 2
-                if squared_m2 < nearest_m2:
-                    nearest_m2, rails_m = squared_m2, line_m[n, 1]
-            distance_m[j, i] = away_m = min(math.sqrt(nearest_m2), _EARTHWORKS_M + step)
-            if away_m < _EARTHWORKS_M + step:
-                bed_m, slope_m = rails_m - 0.6, max(away_m - _FORMATION_M - 0.7 * (step - 1), 0.0)
-                ground_m[j, i] = min(max(ground_m[j, i], bed_m - slope_m), bed_m + slope_m)
+def _around(width_m: int, step: int) -> tuple[Floats, Floats, Floats]:
+    """The middles (x, z) of the cells that touch a square: at low z, high z, low x and high x."""
+    along_m = np.arange(step / 2, width_m, step)
+    low_m, high_m = np.full(len(along_m), -step / 2), np.full(len(along_m), width_m + step / 2)
+    x_m, z_m = np.r_[along_m, along_m, low_m, high_m], np.r_[low_m, high_m, along_m, along_m]
+    return x_m, z_m, np.full(len(x_m), step)
 
 
-@njit(cache=True)
-def _fill(
-    seed: int,
-    x: int,
-    z: int,
-    step: int,
-    rise: int,
-    tops: Ints,
-    distance_m: Floats,
-    out: NDArray[np.uint8],
-) -> None:
-    for j in range(len(tops)):
-        for i in range(len(tops)):
-            top = min(tops[j, i], len(out) - 12)
-            for y in range(top):
-                out[y, j, i] = _GRASS
-            if distance_m[j, i] < _FORMATION_M and step <= 2:
-                out[top - 1, j, i] = _GRAVEL
-    plot = max(_TREE_PLOT_M // step, 1)
-    for j in range(1, len(tops) - 1, plot):
-        for i in range(1, len(tops) - 1, plot):
-            x_m, z_m = x + (i - 1) * step, z + (j - 1) * step
-            chance = _hash(seed, x_m, z_m)
-            ti, tj = i + plot // 2 - (step == 1) * (int(chance * 999) % 3 - 1), j + plot // 2
-            if chance > 1.3 * _noise(seed, x_m, z_m, 230) - 0.1 or distance_m[tj, ti] < 14:
-                continue
-            foot, wide = min(tops[tj, ti], len(out) - 12), 2 // step
-            if step >= 8:
-                out[foot - 1, tj, ti] = _LEAVES
-                continue
-            crown = foot + (3 + int(chance * 997) % 2) // rise
-            for y in range(foot, crown + 4 // rise):
-                reach = -1 if y < crown else wide - (y - crown) * rise // 3
-                out[y, tj, ti] = _WOOD if step < 4 else _LEAVES
-                for b in range(max(tj - reach, 1), min(tj + reach + 1, len(tops) - 1)):
-                    for a in range(max(ti - reach, 1), min(ti + reach + 1, len(tops) - 1)):
-                        out[y, b, a] = _LEAVES
+def _lower_rim(tops_m: Floats, beside_m: Floats) -> None:
+    cells = len(tops_m) - 2
+    beside_m = beside_m.repeat(2 * cells // beside_m.shape[1], axis=1).reshape(4, cells, 2).min(2)
+    rims = tops_m[0, 1:-1], tops_m[-1, 1:-1], tops_m[1:-1, 0], tops_m[1:-1, -1]
+    for rim_m, other_m in zip(rims, beside_m, strict=True):
+        np.minimum(rim_m, other_m, out=rim_m)
+
+
+def _fill(columns: Columns, tops: Ints, waters: Floats, layers: int, step: int) -> Bytes:
+    """Each column is stone, soil, its surface, perhaps water, and air."""
+    soil = np.where((columns.surface == _GRASS) & (step == 1), np.uint8(_DIRT), columns.surface)
+    kinds = np.empty((*tops.shape, 5), np.uint8)
+    kinds[:] = _STONE, 0, 0, _WATER, _AIR
+    kinds[..., 1], kinds[..., 2] = soil, columns.surface
+    wet = np.maximum(waters - tops, 0).astype(np.int64)
+    counts = np.stack(np.broadcast_arrays(tops - 4, 3, 1, wet, layers - tops - wet), axis=-1)
+    ids = kinds.repeat(counts.ravel()).reshape(*tops.shape, layers)
+    return np.ascontiguousarray(ids.transpose(2, 0, 1))
+
+
+def _make_way(pegs: Floats, step: int, ids: Bytes) -> None:
+    """Bore the tunnels, lay a bed under all rails, and clear the space that a train needs."""
+    rise = rise_of(step)
+    beds = (pegs[:, 1] - BED_M) // rise
+
+    def discs(bottoms: Floats, tops: Floats) -> Floats:
+        return np.column_stack([pegs[:, 0] / step, pegs[:, 2] / step, bottoms, tops])
+
+    bores = discs(beds, np.ceil((pegs[:, 1] + BORE_HEIGHT_M) / rise))[pegs[:, WAY] == Way.TUNNEL]
+    write_discs(bores, (BORE_HALF_WIDTH_M + 0.2) / step + _HALF_DIAGONAL, _AIR, ids)
+    if step == 1:
+        write_discs(discs(beds - 1, beds), 2.3, _GRAVEL, ids)
+        write_discs(discs(beds + 1, np.ceil(pegs[:, 1] + _GAUGE_M[1])), _GAUGE_M[0], _AIR, ids)

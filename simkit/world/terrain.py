@@ -1,73 +1,158 @@
-"""Streams the landscape as square tiles, whose blocks double in size with distance."""
+"""Streams the blocks as a quadtree of tiles, whose cells double in size with distance."""
 
-import heapq
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cache
 
+import numpy as np
+
+from simkit.scene import Material, Mesh
+from simkit.scene.builder import MeshBuilder
 from simkit.scene.scenery import Piece, Sight
-from simkit.world.landscape import Landscape
-from simkit.world.voxel_pieces import voxel_pieces
+from simkit.space.transforms import translation
+from simkit.voxels import VoxelWorld
+from simkit.voxels.addressing import SECTION, WORLD_LIMIT_M, Cell
+from simkit.world.landscape import Landscape, Volume
+from simkit.world.tiles import CELLS, FARTHEST_M, Cut, Tile, border, tile_pieces
 
-CELLS = 32  # Along a tile's side.
-COARSEST_STEP = 16
-_SPLIT_WITHIN = 1.1  # A tile gives way to four finer ones within this many of its own widths.
+COARSEST_STEP = 64
+# A tile gives way to four finer ones within this many of its own widths. From 1 up, tiles that
+# touch differ by one level at most, which is what their skirts are made for.
+_SPLIT_WITHIN = 1.0
+FINEST_WITHIN_M = _SPLIT_WITHIN * 2 * CELLS  # Up to here, what is drawn is what `get_block` says.
+_OVERVIEW_ZOOM = 10  # The overview's narrow lens makes things look about this much nearer.
+_OUTLINE = Material(shader="unlit")
 
 
-class Tile(NamedTuple):
-    x: int
-    z: int
-    step: int  # Metres to a cell.
-
-    def quarters(self) -> list["Tile"]:
-        step = self.step // 2
-        offsets = (0, step * CELLS)
-        return [Tile(self.x + dx, self.z + dz, step) for dx in offsets for dz in offsets]
-
-    def distance_m(self, x_m: float, z_m: float) -> float:
-        half_m = self.step * CELLS / 2
-        outside_m = (abs(x_m - self.x - half_m) - half_m, abs(z_m - self.z - half_m) - half_m)
-        return math.hypot(max(outside_m[0], 0), max(outside_m[1], 0))
+@dataclass
+class _Loaded:
+    natural: Volume | None
+    pieces: list[Piece] | None = None  # None until it is first drawn, and after an edit.
+    cut: Cut | None = None
+    border: Piece | None = None
 
 
 class Terrain:
-    def __init__(self, landscape: Landscape) -> None:
-        self._landscape = landscape
-        self._built: dict[Tile, list[Piece]] = {}
+    """Draws `voxels`, which holds `landscape` and the edits to it, or else edits alone."""
+
+    def __init__(self, voxels: VoxelWorld, landscape: Landscape | None = None) -> None:
+        self.borders = False  # Whether to show those of chunks and tiles.
+        self.outlined: Cell | None = None
+        self.shown: list[Tile] = []  # In the last frame, before culling.
+        self._voxels, self._landscape = voxels, landscape
+        self._loaded: dict[Tile, _Loaded] = {}
+        self._revision, self._edited = 0, np.empty((0, 3), np.int64)
 
     def pieces(self, sight: Sight) -> list[Piece]:
-        """Refines the nearest tiles first. A coarse tile stays until all its quarters are ready."""
-        x_m, _, z_m = sight.eye_m.tolist()
-        height_m = max(abs(sight.eye_m[1] - sight.focus_m[1]) - 20, 0)
-        pending = [(tile.distance_m(x_m, z_m), tile) for tile in self._roots(sight)]
-        heapq.heapify(pending)
-        kept, drawn = {}, []
-        while pending:
-            distance_m, tile = heapq.heappop(pending)
-            kept[tile] = self._built.get(tile) or self._build(tile)
-            near = math.hypot(distance_m, height_m) < _SPLIT_WITHIN * tile.step * CELLS
-            quarters = tile.quarters() if near and tile.step > 1 else []
-            if quarters and (quarters[0] in self._built or sight.has_time()):
-                for quarter in quarters:
-                    heapq.heappush(pending, (quarter.distance_m(x_m, z_m), quarter))
-            else:
-                drawn += kept[tile]
-        self._built = kept
-        return drawn
+        self._notice_edits()
+        self.shown = self._refine(sight) if self._landscape else self._with_edits(sight)
+        pieces = []
+        for tile in self.shown:
+            loaded, cut = self._loaded[tile], tile.cut_by(sight.box)
+            if loaded.pieces is None or cut != loaded.cut:
+                loaded.pieces = tile_pieces(tile, loaded.natural, self._voxels, self._edited, cut)
+                loaded.cut = cut
+            pieces += loaded.pieces
+            if self.borders and loaded.natural:
+                loaded.border = loaded.border or border(tile, loaded.natural)
+                pieces.append(loaded.border)
+        if self.outlined is not None:
+            pieces.append(Piece(_outline(), _OUTLINE, translation(self.outlined)))
+        return pieces
+
+    def _notice_edits(self) -> None:
+        if self._voxels.revision == self._revision:
+            return
+        changed_m = np.array([*self._voxels.changed_since(self._revision)])[:, ::2] * SECTION
+        for tile, loaded in self._loaded.items():
+            rim_m = tile.step - 1  # The sections named allow for a rim of one metre.
+            offsets_m = changed_m - (tile.x, tile.z)
+            if ((offsets_m + SECTION > -rim_m) & (offsets_m < tile.width_m + rim_m)).all(1).any():
+                loaded.pieces = None
+        self._revision = self._voxels.revision
+        self._edited = np.array(self._voxels.edited_sections(), np.int64).reshape(-1, 3)
+
+    def _refine(self, sight: Sight) -> list[Tile]:
+        """Coarse to fine and near to far, for as long as there is time.
+
+        A tile stays until all its quarters are ready, and the coarsest never wait, so the land
+        has no holes at any moment.
+        """
+        before, self._loaded = self._loaded, {}
+        level = self._roots(sight)
+        self._loaded = {tile: before.get(tile) or self._load(tile) for tile in level}
+        x_m, z_m, height_m = self._viewpoint(sight)
+        shown = []
+        while level:
+            finer = []
+            for distance_m, tile in sorted((tile.distance_m(x_m, z_m), tile) for tile in level):
+                near = math.hypot(distance_m, height_m) < _SPLIT_WITHIN * tile.width_m
+                quarters = self._in_sight(tile.quarters(), sight) if near and tile.step > 1 else []
+                if quarters and (any(q in before for q in quarters) or sight.has_time()):
+                    self._loaded |= {q: before.get(q) or self._load(q) for q in quarters}
+                    finer += quarters
+                else:
+                    shown.append(tile)
+            level = finer
+        return shown
+
+    def _viewpoint(self, sight: Sight) -> tuple[float, float, float]:
+        """The x and z from which detail falls off, and the height above the land."""
+        if sight.whole_box:
+            x_m, _, z_m = sight.box.center_m.tolist()
+            return x_m, z_m, math.dist(sight.eye_m, sight.box.center_m) / _OVERVIEW_ZOOM
+        x_m, y_m, z_m = sight.eye_m.tolist()
+        tops_m = [held.natural.tops_m.max() for held in self._loaded.values() if held.natural]
+        return x_m, z_m, max(y_m - max(tops_m, default=y_m) - FINEST_WITHIN_M, 0.0)
 
     def _roots(self, sight: Sight) -> list[Tile]:
-        """The coarsest tiles within reach whose middles are in the box."""
-        width_m = COARSEST_STEP * CELLS
-        x_m, _, z_m = sight.focus_m.tolist()
+        """The coarsest tiles, of a size that takes about four to cross the land in sight."""
+        reach_m = min(sight.reach_m, FARTHEST_M)
+        across_m = min(2 * reach_m, float(sight.box.size_m[::2].max()))
+        step = min(2 ** max(math.ceil(math.log2(across_m / 4 / CELLS)), 0), COARSEST_STEP)
+        if np.abs(sight.focus_m).max() > WORLD_LIMIT_M / 2:
+            return []
+        width_m = step * CELLS
         xs, zs = (
-            range(math.ceil(low_m / width_m - 0.5), math.floor(high_m / width_m - 0.5) + 1)
-            for low_m, high_m in zip(
-                sight.box.min_corner_m[::2], sight.box.max_corner_m[::2], strict=True
-            )
+            range(int((at_m - reach_m) // width_m), int((at_m + reach_m) // width_m) + 1)
+            for at_m in sight.focus_m[::2].tolist()
         )
-        tiles = [Tile(i * width_m, j * width_m, COARSEST_STEP) for i in xs for j in zs]
-        return [tile for tile in tiles if tile.distance_m(x_m, z_m) <= sight.reach_m]
+        return self._in_sight([Tile(i * width_m, j * width_m, step) for i in xs for j in zs], sight)
 
-    def _build(self, tile: Tile) -> list[Piece]:
-        rise = max(tile.step // 2, 1)
-        ids, y = self._landscape.blocks(tile.x, tile.z, CELLS, tile.step, rise)
-        return voxel_pieces(ids, (tile.x, y, tile.z), (tile.step, rise, tile.step))
+    def _with_edits(self, sight: Sight) -> list[Tile]:
+        corners = np.unique(self._edited[:, ::2] * SECTION // CELLS, axis=0) * CELLS
+        tiles = self._in_sight([Tile(x, z, 1) for x, z in corners.tolist()], sight)
+        self._loaded = {tile: self._loaded.get(tile) or _Loaded(None) for tile in tiles}
+        return tiles
+
+    @staticmethod
+    def _in_sight(tiles: list[Tile], sight: Sight) -> list[Tile]:
+        """Those that are within reach and touch the box."""
+        focus_m, reach_m = sight.focus_m[::2].tolist(), min(sight.reach_m, FARTHEST_M)
+        (x_m, _, z_m), (width_m, _, length_m) = sight.box.center_m.tolist(), sight.box.size_m.tolist()
+        return [
+            tile
+            for tile in tiles
+            if tile.distance_m(*focus_m) <= reach_m
+            and abs(2 * (tile.x - x_m) + tile.width_m) < width_m + tile.width_m
+            and abs(2 * (tile.z - z_m) + tile.width_m) < length_m + tile.width_m
+        ]
+
+    def _load(self, tile: Tile) -> _Loaded:
+        assert self._landscape is not None
+        return _Loaded(self._landscape.volume(tile.x, tile.z, CELLS, tile.step, skirts=True))
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy meshes for itself."""
+        return self.__dict__ | {"_loaded": {}, "shown": []}
+
+
+@cache
+def _outline() -> Mesh:
+    """The twelve edges of a block, as bars."""
+    mesh, pen_m = MeshBuilder(), 0.03
+    for axis in np.eye(3):
+        for corner in np.ndindex(2, 2, 2):
+            if not axis @ corner:
+                mesh.box(np.subtract(corner, pen_m), corner + axis + pen_m, "#ffffff")
+    return mesh.build()

@@ -1,37 +1,73 @@
 """Streams the track's meshes: short detailed stretches near the eye, long plain ones beyond."""
 
+import math
+
 import numpy as np
 
 from simkit.rail.lineside import track_mesh
-from simkit.rail.nearby import SPACING_M, TrackFinder
+from simkit.rail.nearby import SPACING_M, STRETCH_M, TrackFinder
+from simkit.rail.structures import SPAN_M, Way
+from simkit.rail.track import LEAD_IN_M
 from simkit.scene import Material
+from simkit.scene.builder import MeshBuilder
 from simkit.scene.scenery import Piece, Sight
+from simkit.space.transforms import Floats, translation
+from simkit.world.earthworks import Earthworks
+from simkit.world.tiles import FARTHEST_M
 
-_PLAIN_M = 4 * SPACING_M
-_DETAIL_WITHIN_M = 150.0
+_DETAIL_WITHIN_M = 120.0
 _MATERIAL = Material()
+_INK = Material("#1b1b1f", shader="unlit", two_sided=True, on_top=True)
 
 
 class TrackScenery:
-    def __init__(self, finder: TrackFinder) -> None:
-        self._finder = finder
-        self._built: dict[tuple[float, float], Piece] = {}
+    def __init__(self, finder: TrackFinder, earthworks: Earthworks) -> None:
+        self._finder, self._earthworks = finder, earthworks
+        self._built: dict[object, Piece] = {}
 
     def pieces(self, sight: Sight) -> list[Piece]:
-        starts_m = self._finder.stretches(sight.focus_m[::2], sight.reach_m)
-        close_m = self._finder.stretches(sight.eye_m[::2], _DETAIL_WITHIN_M)
-        detailed = np.isin(starts_m // _PLAIN_M, close_m // _PLAIN_M)
-        spans = [(start_m, SPACING_M) for start_m in starts_m[detailed].tolist()]
-        plain_m = np.unique(starts_m[~detailed] // _PLAIN_M * _PLAIN_M)
-        spans += [(start_m, _PLAIN_M) for start_m in plain_m.tolist()]
-        # The rails never wait for a later frame: a train must not run on air.
-        self._built = {span: self._built.get(span) or self._build(*span) for span in spans}
-        pieces = list(self._built.values())
-        starts = np.array([piece.world_from_mesh[:3, 3] for piece in pieces]).reshape(-1, 3)
-        inside = np.asarray(sight.box.contains(starts))
-        return [piece for piece, kept in zip(pieces, inside, strict=True) if kept]
+        spans_m = self._spans_m(sight)
+        close_m = self._finder.stretches(sight.eye_m[::2], _DETAIL_WITHIN_M, SPACING_M)
+        near = np.isin(spans_m // SPACING_M * SPACING_M, close_m) & (not sight.whole_box)
+        # A piece is a run of spans within one short detailed stretch, or one long plain one.
+        group = np.where(near, spans_m // SPACING_M + 0.5, spans_m // STRETCH_M)
+        breaks = np.flatnonzero((np.diff(group) != 0) | (np.diff(spans_m) > SPAN_M)) + 1
+        kept: dict[object, Piece] = {}
+        for run in np.split(np.arange(len(spans_m)), breaks) if len(spans_m) else ():
+            key = float(spans_m[run[0]]), float(spans_m[run[-1]] + SPAN_M), bool(near[run[0]])
+            # The rails never wait for a later frame: a train must not run on air.
+            kept[key] = self._built.get(key) or self._build(*key)
+        if sight.whole_box and len(spans_m):
+            pen_m = round(math.dist(sight.eye_m, sight.box.center_m) / 1500, 1)
+            drawing = spans_m.tobytes(), pen_m
+            kept[drawing] = self._built.get(drawing) or self._line(spans_m, pen_m)
+        self._built = kept
+        return list(kept.values())
 
-    def _build(self, start_m: float, length_m: float) -> Piece:
-        track = self._finder.track
-        mesh, pose = track_mesh(track, start_m, start_m + length_m, length_m == SPACING_M)
+    def _spans_m(self, sight: Sight) -> Floats:
+        """The starts of the spans that are within reach and touch the box."""
+        reach_m = min(sight.reach_m, FARTHEST_M)
+        starts_m = self._finder.stretches(sight.focus_m[::2], reach_m)
+        spans_m = (starts_m[:, None] + np.arange(0, STRETCH_M, SPAN_M)).ravel()
+        spans_m = spans_m[(spans_m + SPAN_M > -LEAD_IN_M) & (spans_m < self._finder.track.length_m)]
+        offsets_m = self._finder.positions_m(spans_m + SPAN_M / 2) - sight.box.center_m
+        return spans_m[(np.abs(offsets_m) <= (sight.box.size_m + SPAN_M) / 2).all(axis=1)]
+
+    def _build(self, start_m: float, end_m: float, detailed: bool) -> Piece:
+        mesh, pose = track_mesh(self._finder.track, start_m, end_m, detailed, self._earthworks.span)
         return Piece(mesh, _MATERIAL, pose)
+
+    def _line(self, spans_m: Floats, pen_m: float) -> Piece:
+        """The line as a map shows it: wide enough to see from afar, and dashed in tunnels."""
+        dash_m = SPAN_M * math.ceil(pen_m / 8 + 1e-9)
+        shown = [self._earthworks.way(m) is not Way.TUNNEL or m // dash_m % 2 for m in spans_m]
+        starts_m = spans_m[np.array(shown, bool)]
+        near_m, far_m = (self._finder.positions_m(starts_m + m) for m in (0, SPAN_M))
+        aside_m = np.cross(far_m - near_m, (0, pen_m / SPAN_M, 0))
+        corners_m = np.stack([near_m - aside_m, near_m + aside_m, far_m + aside_m, far_m - aside_m], 1)
+        anchor_m = self._finder.positions_m(spans_m[:1])[0]
+        mesh = MeshBuilder().quads(corners_m - anchor_m, "#ffffff").build()
+        return Piece(mesh, _INK, translation(anchor_m))
+
+    def __deepcopy__(self, memo: object) -> "TrackScenery":
+        return TrackScenery(self._finder, self._earthworks)
