@@ -67,7 +67,9 @@ def track_mesh(
     along = poses(np.clip(chainages_m, start_m, end_m))
     for n in range(last - first):
         span, part = span_from((first + n) * SPAN_M), along[n * pieces : (n + 1) * pieces + 1]
-        mesh.sweep(_BALLAST_M if span.way is Way.GROUND else _NARROW_BALLAST_M, part, _BALLAST_COLOR)
+        mesh.sweep(
+            _BALLAST_M if span.way is Way.GROUND else _NARROW_BALLAST_M, part, _BALLAST_COLOR
+        )
         if span.way is Way.BRIDGE:
             arches_m = np.clip((first + n + np.linspace(0, 1, 17)) * SPAN_M, start_m, end_m)
             add_bridge(mesh, span, _upright(poses(arches_m), mesh_from_world[:3, 1]))

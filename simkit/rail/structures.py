@@ -75,7 +75,7 @@ def add_tunnel(mesh: MeshBuilder, span: Span, poses: Floats) -> None:
     mesh.sweep(_SHELL_M[[0, 2, 5, 7, 0]], poses, _MASONRY)
     rib = np.stack([_LINING_M, _LINING_M * (0.95, 0.97)])
     lamp = np.array([(4.1, 3.6, -0.7), (4.4, 3.85, 0.7)])
-    for pose in poses[:-1 : max(len(poses) // 2, 1)]:
+    for pose in poses[: -1 : max(len(poses) // 2, 1)]:
         mesh.box(lamp[0], lamp[1], "#fff2b8", pose[None])
         mesh.box(lamp[0] * (-1, 1, 1), lamp[1] * (-1, 1, 1), "#fff2b8", pose[None])
         _wall(mesh, rib[1], rib[0], pose, "#5c5853")
@@ -99,7 +99,7 @@ def add_platform(mesh: MeshBuilder, poses: Floats) -> None:
 
 
 def _wall(mesh: MeshBuilder, inner_m: Floats, outer_m: Floats, pose: Floats, color: str) -> None:
-    """The flat band between two outlines of as many points, across the line, seen from both sides."""
+    """The flat band across the line between two outlines, seen from both sides."""
     quads = np.stack([inner_m[:-1], inner_m[1:], outer_m[1:], outer_m[:-1]], axis=1)
     quads = np.pad(np.vstack([quads, quads[:, ::-1]]), ((0, 0), (0, 0), (0, 1)))
     mesh.quads(placed(pose[None], quads), color)

@@ -10,7 +10,7 @@ from simkit.scene.entity import Entity
 from simkit.scene.systems import Tick
 from simkit.space.transforms import Floats, compose, looking
 
-_SHIFT_KEYS = frozenset({"ShiftLeft", "ShiftRight"})
+SHIFT_KEYS = frozenset({"ShiftLeft", "ShiftRight"})
 _AXIS_KEYS = (("KeyD", "KeyA"), ("KeyE", "KeyQ"), ("KeyS", "KeyW"))  # Along and against x, y, z.
 _STEEPEST_RAD = math.radians(89)  # Straight up has no heading.
 
@@ -52,7 +52,7 @@ class FreeCameraController:
         """Fly for `dt_s` along the entity's own axes, no faster on a diagonal."""
         wish = np.array([(along in keys) - (against in keys) for along, against in _AXIS_KEYS])
         if wish.any():
-            speed_mps = self.speed_mps * (self.shift_factor if keys & _SHIFT_KEYS else 1)
+            speed_mps = self.speed_mps * (self.shift_factor if keys & SHIFT_KEYS else 1)
             step_m = _unit(entity.world_from_entity[:3, :3] @ wish) * (speed_mps * dt_s)
             entity.position_m = entity.position_m + _parent_from_world(entity) @ step_m
 

@@ -29,6 +29,7 @@ class Sight:
     box: SimBox
     reach_m: float  # How far from the focus to draw.
     deadline_s: float  # On `time.perf_counter`.
+    whole_box: bool = False  # Whether the box is seen from outside, as a model on a table.
     complete: bool = True  # Turns false once something had to wait for a later frame.
 
     def has_time(self) -> bool:

@@ -28,6 +28,7 @@ class Sky:
     up: tuple[float, float, float] = (0.0, 1.0, 0.0)
     fog: bool = True
     stars: bool = False  # A field of stars, in place of the sun's disc.
+    clouds: bool = False  # Over a flat world, whose up is +y.
 
     def __post_init__(self) -> None:
         rgb(self.zenith), rgb(self.horizon)

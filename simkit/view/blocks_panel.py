@@ -72,7 +72,9 @@ class Blocks(Panel):
     def handle(self, viewer: Viewer, event: Event) -> None:
         if event["kind"] == "pointer":
             self._pointer = event["at"]
-        elif event["kind"] == "click" and (hit := editing.aim(self.sim, event["at"], viewer.aspect)):
+        elif event["kind"] == "click" and (
+            hit := editing.aim(self.sim, event["at"], viewer.aspect)
+        ):
             if event["shift"]:
                 editing.place(self.sim, hit, self.block)
             else:

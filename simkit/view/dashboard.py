@@ -11,6 +11,7 @@ from simkit import errors
 from simkit.rail import Track
 from simkit.scene import Entity
 from simkit.view import panels, readouts
+from simkit.view.blocks_panel import Blocks
 from simkit.view.charts import ErrorPlot
 from simkit.view.controls import Controls, labelled, row
 from simkit.view.live import MAX_WARP, LiveView
@@ -24,6 +25,7 @@ PANELS: tuple[type[panels.Panel], ...] = (
     panels.OverviewControls,
     panels.Map,
     panels.ShiftLog,
+    Blocks,
     panels.Keys,
 )
 _CHARTS_EVERY_S = 0.5
@@ -95,6 +97,8 @@ class Dashboard(LiveView):
             self.say(readouts.shift_report(sim, before_m.astype("float32")))
 
     def frame_for(self, viewer: Viewer, budget_s: float) -> Frame:
+        for panel in self.panels:
+            panel.before_frame(viewer)
         self.frame = build_frame(self.sim, viewer.aspect, ghost=self.ghost, budget_s=budget_s)
         return self.frame
 

@@ -44,6 +44,9 @@ class Panel:
     def refresh(self) -> None:
         """Called five times a second; for a tab, only while it is open."""
 
+    def before_frame(self, viewer: Viewer) -> None:
+        """Called before each frame is built, whichever tab is open."""
+
     def handle(self, viewer: Viewer, event: Event) -> None:
         """Hears keys, the pointer and clicks."""
 

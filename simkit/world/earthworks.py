@@ -23,7 +23,7 @@ _TUNNEL, _GROUND = int(Way.TUNNEL), int(Way.GROUND)
 
 
 class Earthworks:
-    """Works in pegs: rows of x, y and z on top of the rails, the Way, and the land's height above."""
+    """Works in pegs: rows of x, y and z on the rails, the Way, and the land's height above them."""
 
     def __init__(self, finder: TrackFinder, relief: Relief) -> None:
         self._finder, self._relief = finder, relief

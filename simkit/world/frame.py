@@ -18,6 +18,7 @@ from simkit.space import Frustum, Technique
 from simkit.space.gpu import upload
 from simkit.space.techniques import as_drawable
 from simkit.space.transforms import Floats, Floats32, compose, invert, translation
+from simkit.world.chase import world_from_eye
 from simkit.world.simulation import Simulation
 from simkit.world.voxel_pieces import wave_phase
 
@@ -58,8 +59,9 @@ def build_frame(
     world, origin, lens = sim.world, sim.origin_under(technique), sim.camera.get(Camera) or Camera()
 
     reach_m = float(np.linalg.norm(sim.box.size_m)) if lens.whole_box else sim.view_distance_m
-    eye_m, focus_m = sim.camera.world_position_m, sim.focus.world_position_m
-    sight = Sight(eye_m, focus_m, sim.box, reach_m, time.perf_counter() + budget_s)
+    drawn_from = world_from_eye(world, sim.camera)
+    eye_m, focus_m = drawn_from[:3, 3], sim.focus.world_position_m
+    sight = Sight(eye_m, focus_m, sim.box, reach_m, time.perf_counter() + budget_s, lens.whole_box)
     pieces = [piece for scenery in world.scenery for piece in scenery.pieces(sight)]
     if sim.camera is sim.overview.entity:
         pieces += sim.overview.guides(sim)
@@ -71,7 +73,8 @@ def build_frame(
     materials = [material for _, (_, material) in drawn] + [piece.material for piece in pieces]
     posed = world.render_from(rows_of([sim.camera, *(entity for entity, _ in drawn)]), origin)
     world_from_piece = np.array([piece.world_from_mesh for piece in pieces]).reshape(-1, 4, 4)
-    render_from_eye = posed[0]
+    tucked = (drawn_from != sim.camera.world_from_entity).any()
+    render_from_eye = origin.render_from_world @ drawn_from if tucked else posed[0]
     render_from_model = np.concatenate([posed[1:], origin.render_from_world @ world_from_piece])
 
     clip_from_eye = lens.clip_from_eye(aspect)
@@ -100,6 +103,7 @@ def build_frame(
         "nearestStars": nearest_stars(world, invert(render_from_eye) @ origin.render_from_world),
         "viewHeightPx": sim.view_height_px,
         "boostRemainingS": boost.remaining_s if boost else 0.0,
+        "cloudCover": float(sky.clouds),
         "wavePhase": wave_phase(sim.time_s),
         "fogPerMetre": 1 / reach_m if sky.fog and not lens.whole_box else 0.0,
     }

@@ -7,10 +7,13 @@ from simkit import errors
 from simkit.rail import RollingStock, Track, Train, generate_track
 from simkit.rail.generate import DEFAULT_LENGTH_M
 from simkit.rail.nearby import TrackFinder
-from simkit.scene import Scene
+from simkit.scene import Camera, Entity, Scene
+from simkit.voxels import VoxelWorld
 from simkit.world.landscape import Landscape
+from simkit.world.roaming import Roaming
 from simkit.world.terrain import Terrain
 from simkit.world.track_scenery import TrackScenery
+from simkit.world.walker import Walker
 
 if TYPE_CHECKING:
     from simkit.world.simulation import Simulation
@@ -30,8 +33,13 @@ class GameWorld(Scene):
         if track is not None:
             finder = TrackFinder(errors.instance("track", track, Track))
             self.landscape = Landscape(finder, self.seed)
-            self.scenery += [TrackScenery(finder), Terrain(self.landscape)]
+            self.scenery.append(TrackScenery(finder, self.landscape.earthworks))
+            self.sky.clouds = True
             self.add_train(stock=stock)
+            self.add_walker()
+        self.voxels = VoxelWorld(self.landscape)
+        self.terrain = Terrain(self.voxels, self.landscape)
+        self.scenery.append(self.terrain)
 
     @classmethod
     def generate(
@@ -52,6 +60,10 @@ class GameWorld(Scene):
             raise errors.SimkitError("this world has no track: make it with GameWorld(track)")
         name = f"train {len(self.trains) + 1}" if name is None else name
         return Train(self, self.track, stock, chainage_m, name)
+
+    def add_walker(self, name: str = "walk") -> Entity:
+        """Add a camera that walks on `voxels` once it is chosen. A world with a track has one."""
+        return self.spawn(name, Camera(fov_deg=65), Roaming(), Walker())
 
     def __repr__(self) -> str:
         return f"GameWorld({self.track!r}, seed={self.seed}, {len(self.entities)} entities)"

@@ -13,7 +13,15 @@ from simkit.voxels import block_id
 from simkit.voxels.addressing import SECTION, Cell
 from simkit.voxels.blocks import Bytes
 from simkit.world import vegetation
-from simkit.world.earthworks import BED_M, FORMATION_M, REACH_M, WAY, Earthworks, limits, write_discs
+from simkit.world.earthworks import (
+    BED_M,
+    FORMATION_M,
+    REACH_M,
+    WAY,
+    Earthworks,
+    limits,
+    write_discs,
+)
 from simkit.world.noise import noise
 from simkit.world.relief import Relief
 
@@ -98,7 +106,9 @@ class Landscape:
         bottom = int(min(tops.min(), beds.min(initial=np.inf))) - 5
         highest_m = max(tops_m.max(), columns.water_m.max()) + vegetation.TALLEST_M
         top = int(max(highest_m // rise, beds.max(initial=-np.inf))) + 2
-        ids = _fill(columns, tops - bottom, np.floor(columns.water_m / rise) - bottom, top - bottom, step)
+        ids = _fill(
+            columns, tops - bottom, np.floor(columns.water_m / rise) - bottom, top - bottom, step
+        )
         vegetation.plant(self._seed, x, z, step, tops - bottom, columns, ids)
         _make_way(pegs - (x - step, bottom * rise, z - step, 0, 0), step, ids)
         return Volume(ids, bottom, np.maximum(columns.top_m, columns.water_m))
@@ -107,7 +117,8 @@ class Landscape:
         land, rises = self._relief.at(x_m, z_m), np.clip(steps // 2, 1, 8)
         level_m = FORMATION_M + _HALF_DIAGONAL * (steps - 1)
         lowest_m, highest_m, from_line_m = limits(pegs, x_m, z_m, level_m)
-        top = np.minimum(np.rint(np.maximum(land.ground_m, lowest_m) / rises), highest_m // rises)
+        filled = np.rint(np.maximum(land.ground_m, lowest_m) / rises)
+        top = np.minimum(filled, np.floor(highest_m / rises))
         # However coarse the blocks, a lake is at least one deep.
         deepest = np.where(lowest_m < land.water_m, np.floor(land.water_m / rises) - 1, np.inf)
         top_m = np.minimum(top, deepest) * rises

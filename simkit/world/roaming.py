@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from simkit.scene import Boost, Camera, Entity, FreeCameraController, Scene
 from simkit.scene.flying import pilot_of
 from simkit.space.transforms import decompose
+from simkit.world.chase import world_from_eye
 
 if TYPE_CHECKING:
     from simkit.world.simulation import Simulation
@@ -48,7 +49,7 @@ class FreeCamera:
 def set_out(sim: "Simulation", camera: Entity, view: Entity | None) -> None:
     """Put a roaming `camera` where `view` is; by default, where the focus's last camera is."""
     view = view or [sim.focus, *(e for e in sim.focus.root.walk() if e.get(Camera))][-1]
-    camera.position_m, camera.rotation, _ = decompose(view.world_from_entity)
+    camera.position_m, camera.rotation, _ = decompose(world_from_eye(sim.world, view))
     for component in camera.components:
         if hasattr(component, "set_out"):
             component.set_out(sim, view)

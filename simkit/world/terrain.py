@@ -129,7 +129,10 @@ class Terrain:
     def _in_sight(tiles: list[Tile], sight: Sight) -> list[Tile]:
         """Those that are within reach and touch the box."""
         focus_m, reach_m = sight.focus_m[::2].tolist(), min(sight.reach_m, FARTHEST_M)
-        (x_m, _, z_m), (width_m, _, length_m) = sight.box.center_m.tolist(), sight.box.size_m.tolist()
+        (x_m, _, z_m), (width_m, _, length_m) = (
+            sight.box.center_m.tolist(),
+            sight.box.size_m.tolist(),
+        )
         return [
             tile
             for tile in tiles

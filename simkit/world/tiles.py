@@ -1,4 +1,4 @@
-"""A tile: 32 by 32 columns of blocks at one level of detail, drawn with one call for each material."""
+"""A tile: 32 by 32 columns of blocks at one level of detail, and one draw for each material."""
 
 import math
 from typing import NamedTuple

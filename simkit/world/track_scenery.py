@@ -64,7 +64,9 @@ class TrackScenery:
         starts_m = spans_m[np.array(shown, bool)]
         near_m, far_m = (self._finder.positions_m(starts_m + m) for m in (0, SPAN_M))
         aside_m = np.cross(far_m - near_m, (0, pen_m / SPAN_M, 0))
-        corners_m = np.stack([near_m - aside_m, near_m + aside_m, far_m + aside_m, far_m - aside_m], 1)
+        corners_m = np.stack(
+            [near_m - aside_m, near_m + aside_m, far_m + aside_m, far_m - aside_m], 1
+        )
         anchor_m = self._finder.positions_m(spans_m[:1])[0]
         mesh = MeshBuilder().quads(corners_m - anchor_m, "#ffffff").build()
         return Piece(mesh, _INK, translation(anchor_m))

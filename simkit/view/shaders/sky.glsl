@@ -13,12 +13,27 @@ uniform vec3 zenith;
 uniform vec3 skyUp;
 uniform vec3 towardSun;
 uniform float sunDisc;
+uniform float cloudCover;
+
+// 1 where a ray meets a cloud, in a flat layer of square cells at this height.
+float cloud(vec2 slope, float height) {
+    vec2 cell = floor(slope * height + vec2(3.0, 11.0));
+    vec3 waves = sin(cell.x * vec3(0.47, 0.19, 1.13) + cell.y * vec3(0.17, -0.61, 0.83));
+    return step(0.78, waves.x * (0.6 + 0.5 * waves.y) + 0.45 * waves.y + 0.3 * waves.z);
+}
 
 void main() {
     vec3 direction = normalize(ray);
     float height = clamp(2.2 * dot(direction, skyUp) - 0.12, 0.0, 1.0);
     float sun = sunDisc * dot(direction, towardSun);
     vec3 color = mix(horizon, zenith, height * (2.0 - height));
+    if (cloudCover > 0.0 && direction.y > 0.05) {
+        // A shaded underside, and a bright layer just above it that shows as the sides.
+        vec2 slope = direction.xz / direction.y;
+        float under = cloud(slope, 4.0), side = max(cloud(slope, 4.14), cloud(slope, 4.28));
+        float clear = 0.92 * smoothstep(0.05, 0.2, direction.y);
+        color = mix(color, mix(vec3(1.0), vec3(0.9, 0.93, 0.98), under), clear * max(under, side));
+    }
     gl_FragColor = vec4(mix(color, vec3(1.0, 0.98, 0.9), smoothstep(0.9985, 0.9992, sun)), 1.0);
 #ifdef LOG_DEPTH
     gl_FragDepthEXT = 0.9999999;
