@@ -1,6 +1,6 @@
 """Turns an array of blocks into three meshes: solid, flora and liquid."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,10 @@ from simkit.voxels.blocks import KINDS, Bytes, Kind, checked_ids
 from simkit.voxels.greedy import greedy_quads, with_slack
 from simkit.voxels.occlusion import shade_corners
 from simkit.voxels.plain import plain_quads
+from simkit.voxels.plot import plot_quads
 from simkit.voxels.quads import (
     BLOCK,
+    MARK_BIT,
     PAINTS,
     SHADE_BIT,
     Quads,
@@ -51,6 +53,10 @@ class BlockMesh:
         """For each vertex, from 0 (open) to 3 (in a nook)."""
         return (self._paint[:, 3] >> SHADE_BIT & 3).astype(np.uint8)
 
+    @property
+    def _has_marks(self) -> bool:
+        return bool((self._paint[::4, 3] >> MARK_BIT).any())
+
     def __repr__(self) -> str:
         return f"BlockMesh({self.quad_count:,} quads)"
 
@@ -59,6 +65,14 @@ class BlockMeshes(NamedTuple):
     solid: BlockMesh
     flora: BlockMesh
     liquid: BlockMesh
+
+    @property
+    def quad_count(self) -> int:
+        return sum(mesh.quad_count for mesh in self)
+
+    def plot(self, ax: Any = None) -> Any:
+        """A still picture, with each quad outlined. Returns matplotlib's axes."""
+        return plot_quads([(mesh.positions, mesh.colors) for mesh in self], ax)
 
 
 def mesh_blocks(ids: Bytes, greedy: bool = True, occlusion: bool = False) -> BlockMeshes:

@@ -33,14 +33,14 @@ CORNERS = np.array(
 )
 
 # A vertex's paint is four bytes: red, green, blue and these fields. See shaders/voxel.part.
-_CORNER_BIT, SHADE_BIT, _MARK_BIT = 3, 5, 7
+_CORNER_BIT, SHADE_BIT, MARK_BIT = 3, 5, 7
 
 
 def _paint(block: Block, face: int, corner: int) -> list[int]:
     """The mark tells glass from other solids, and flowers from grass."""
     marked = block.kind == Kind.GLASS or (block.kind == Kind.PLANT and block.name != "tall_grass")
     color = bytes.fromhex((block.side if face else block.top)[1:])
-    return [*color, face | corner << _CORNER_BIT | marked << _MARK_BIT]
+    return [*color, face | corner << _CORNER_BIT | marked << MARK_BIT]
 
 
 PAINTS = np.array(

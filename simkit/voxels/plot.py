@@ -1,0 +1,66 @@
+"""A still picture of block meshes, for pages that have no kernel behind them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simkit import errors
+from simkit.space.transforms import Floats
+from simkit.voxels.blocks import Bytes
+
+MAX_FACES = 200_000
+_TO_EYE = np.array([0.5, 0.55, 0.67])
+_RIGHT = np.cross((0, 1, 0), _TO_EYE)
+_SCREEN = np.array([axis / np.linalg.norm(axis) for axis in (_RIGHT, np.cross(_TO_EYE, _RIGHT))])
+_LIGHT = np.array([0.72, 1.05, 0.88])  # On faces towards x, y and z.
+_OUTLINE = 0.06  # Of a block.
+
+
+def plot_quads(meshes: Sequence[tuple[NDArray[np.float32], Bytes]], ax: Any = None) -> Any:
+    """Each mesh is its vertices' positions and colours, four to a quad."""
+    import matplotlib.pyplot as plt  # Slow to import, so only when it is needed.
+    from matplotlib.collections import PolyCollection
+
+    quads = np.concatenate([positions for positions, _ in meshes]).reshape(-1, 4, 3).astype(float)
+    colors = np.concatenate([colors for _, colors in meshes])[::4] / 255
+    normals = np.cross(quads[:, 1] - quads[:, 0], quads[:, 3] - quads[:, 0])
+    plants = np.count_nonzero(normals, axis=1) > 1
+    cubes = ~plants & (normals @ _TO_EYE > 0)
+    normals = np.sign(normals[cubes])
+    owner, whole, inner = _unit_faces(quads[cubes])
+    lit = np.minimum(colors[cubes] * (normals @ _LIGHT)[:, None], 1)[owner]
+    cells = whole.mean(axis=1) - normals[owner] / 2
+    stems = quads[plants].mean(axis=1)
+    tufts = (quads[plants] + stems[:, None]) / 2 - (0, 0.25, 0)
+
+    # Whole blocks can be painted from far to near, which merged quads cannot.
+    order = np.argsort(np.concatenate([cells, cells, stems]) @ _TO_EYE, kind="stable")
+    shapes = np.concatenate([whole, inner, tufts])[order] @ _SCREEN.T
+    paints = np.concatenate([0.45 * lit, lit, colors[plants]])[order]
+    ax = plt.subplots(figsize=(4.5, 3.5))[1] if ax is None else ax
+    ax.add_collection(PolyCollection(list(shapes), facecolors=paints, linewidths=0, aa=False))
+    ax.autoscale_view()
+    ax.set(aspect="equal", title=f"{len(quads):,} quads")
+    ax.set_axis_off()
+    return ax
+
+
+def _unit_faces(quads: Floats) -> tuple[NDArray[np.int64], Floats, Floats]:
+    """For each block's face: its quad, its corners, and those drawn in from the quad's outline."""
+    edges = quads[:, [1, 3]] - quads[:, :1]
+    sizes = edges.sum(axis=2).astype(int)
+    counts = sizes.prod(axis=1)
+    if counts.sum() > MAX_FACES:
+        raise errors.SimkitError(
+            f"a plot holds at most {MAX_FACES:,} block faces, not {counts.sum():,}; "
+            "use simkit.view.show_blocks"
+        )
+    owner = np.repeat(np.arange(len(quads)), counts)
+    number = np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
+    first = np.column_stack(np.divmod(number, sizes[owner, 1]))
+    steps = first[:, None] + np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
+    inset = np.clip(steps, _OUTLINE, sizes[owner, None] - _OUTLINE)
+    whole, inner = (quads[owner, :1] + uv @ np.sign(edges[owner]) for uv in (steps, inset))
+    return owner, whole, inner
