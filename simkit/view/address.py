@@ -65,7 +65,9 @@ def _picture(x_m: float, y_m: float, z_m: float) -> str:
     for i in range(_CHUNKS):
         for j in range(_CHUNKS):
             here = (first_x + i, first_z + j) == (chunk_x, chunk_z)
-            parts.append(_square(i * _CHUNK_PX, j * _CHUNK_PX, _CHUNK_PX, "#cde6f5" if here else ""))
+            parts.append(
+                _square(i * _CHUNK_PX, j * _CHUNK_PX, _CHUNK_PX, "#cde6f5" if here else "")
+            )
             if max(abs(first_x), abs(first_z)) < 1000:  # Longer numbers do not fit.
                 label = f"({first_x + i}, {first_z + j})"
                 parts.append(_text(i * _CHUNK_PX + 4, j * _CHUNK_PX + 14, label, "#666"))
@@ -77,7 +79,9 @@ def _picture(x_m: float, y_m: float, z_m: float) -> str:
     parts.append(_square(left, 0, side, ""))
     for row in range(z + 1):
         width = (SECTION if row < z else x) * _CELL_PX
-        parts.append(f'<path d="M{left} {row * _CELL_PX}h{width}v{_CELL_PX}H{left}" fill="#cde6f5"/>')
+        parts.append(
+            f'<path d="M{left} {row * _CELL_PX}h{width}v{_CELL_PX}H{left}" fill="#cde6f5"/>'
+        )
     lines = "".join(f"M{left + n} 0v{side}M{left} {n}h{side}" for n in range(0, side + 1, _CELL_PX))
     parts.append(f'<path d="{lines}" stroke="#bbb" stroke-width="0.6"/>')
     parts.append(_square(left + x * _CELL_PX, z * _CELL_PX, _CELL_PX, _ORANGE))

@@ -88,7 +88,7 @@ class CullingView(Turntable):
         self._seen: list[bool] = seen.tolist()
 
         # The frustum is the cube from -1 to 1 of clip space, carried back into the world.
-        ends = np.insert(2.0 * CUBE_CORNERS - 1, 3, 1, axis=1) @ invert(clip_from_world).T
+        ends = np.insert(2.0 * CUBE_CORNERS - 1, 3, 1, axis=1) @ np.linalg.inv(clip_from_world).T
         ends_m = ends[:, :3] / ends[:, 3:]
         self._kept: list[Piece] = []
         self._guides = [

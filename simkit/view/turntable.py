@@ -58,7 +58,10 @@ class Turntable(LiveView):
         back = np.array([math.sin(yaw), math.tan(pitch), math.cos(yaw)]) * math.cos(pitch)
         half_view = math.tan(math.radians(_FOV_DEG) / 2) * min(viewer.aspect, 1)
         distance_m = self._radius_m / half_view / self.zoom
-        self._eye.position_m, self._eye.rotation = self._center_m + back * distance_m, looking(-back)
+        self._eye.position_m, self._eye.rotation = (
+            self._center_m + back * distance_m,
+            looking(-back),
+        )
         self._lens.near_m, self._lens.far_m = distance_m / 50, distance_m + 4 * self._radius_m
         self.sim.camera = self._eye
         self.frame = build_frame(self.sim, viewer.aspect, budget_s=budget_s)
