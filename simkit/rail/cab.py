@@ -10,12 +10,12 @@ from simkit.scene.builder import MeshBuilder, placed
 from simkit.space.transforms import Floats, compose, quaternion_about
 
 EYE_M = (0.0, 0.62, 0.95)
-_FRAME, _DESK, _PANEL, _WHITE = "#c9c3b2", "#44606e", "#2c3a43", "#f4f4ec"
+_FRAME, _PANEL, _WHITE = "#c9c3b2", "#2c3a43", "#f4f4ec"
 
 
-def cab_mesh() -> Mesh:
+def cab_mesh(desk_color: str) -> Mesh:
     mesh = MeshBuilder()
-    mesh.box((-1.3, -0.4, 0.0), (1.3, 0.12, 0.8), _DESK)
+    mesh.box((-1.3, -0.4, 0.0), (1.3, 0.12, 0.8), desk_color)
     mesh.box((-1.3, 0.12, -0.02), (1.3, 0.2, 0.06), _FRAME)
     mesh.box((-1.3, 0.94, 0.1), (1.3, 1.1, 1.4), _FRAME)
     mesh.mirrored_box((0.8, 0.12, 0.04), (0.88, 0.95, 0.14), _FRAME)

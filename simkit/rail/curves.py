@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simkit.rail.geometry import RAIL_SPACING_M
-from simkit.rail.stock import GRAVITY_MPS2
-from simkit.rail.track import MAX_SPEED_MPS
+from simkit.rail.stock import GRAVITY_MPS2, MAX_SPEED_MPS
 from simkit.space.transforms import Floats
 
 # Usual for ballasted main lines: the most cant that is built, and the most that may be missing.

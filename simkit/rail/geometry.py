@@ -96,6 +96,14 @@ def mean_between(table: Floats, rear_m: float, front_m: float) -> float:
 
 
 @njit(cache=True)
+def means_behind(table: Floats, fronts_m: Floats, length_m: float) -> Floats:
+    means = fronts_m.copy()
+    for n in range(len(means)):
+        means[n] = mean_between(table, fronts_m[n] - length_m, fronts_m[n])
+    return means
+
+
+@njit(cache=True)
 def write_poses(
     plan: Floats, profile: Floats, cant: Floats, chainages_m: Floats, out: Floats
 ) -> None:

@@ -1,44 +1,161 @@
-"""Rolling stock: the figures of a train, apart from where it is."""
+"""Rolling stock: the figures of a train, apart from where it is, and the forces that they give.
 
-from dataclasses import dataclass
+    k m a = tractive effort - brakes - (A + B v + C v^2) - m g (gradient + c / radius)
+
+Couplers are rigid: the whole train has one speed. Forces take one speed or an array of them.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
 
 from simkit import errors
+from simkit.rail.presets import PRESETS
+from simkit.space.transforms import Floats
 
 GRAVITY_MPS2 = 9.80665
+MAX_SPEED_MPS = 200.0
+MAX_CARS = 500
+LONGEST_CAR_M = 30.0
+GRADIENTS = ("mean", "front")
+_RANGES = {
+    "mass_kg": (1, 1e9),
+    "driven_share": (1e-4, 1),
+    "rotating_mass_factor": (1, 3),
+    "max_force_n": (0, 1e9),
+    "max_power_w": (0, 1e12),
+    "max_speed_mps": (0.1, MAX_SPEED_MPS),
+    "curve_resistance_m": (0, 10),
+    "adhesion": (0.01, 1),
+    "brake_mps2": (0.01, 10),
+    "emergency_brake_mps2": (0.01, 10),
+    "planned_braking_mps2": (0.01, 10),
+    "brake_build_s": (0, 60),
+}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class RollingStock:
-    """A locomotive and its coaches, coupled rigidly."""
+    """A train's figures. The defaults are a locomotive and three coaches, good for 120 km/h."""
 
-    coaches: int = 3
-    car_length_m: float = 20.0
+    name: str = "short express"
+    look: str = "express"  # The name of the preset whose cars are drawn.
+    car_lengths_m: tuple[float, ...] = (20.0, 20.0, 20.0, 20.0)
     mass_kg: float = 220e3
+    driven_share: float = 0.39  # Of the mass, on driven axles.
     rotating_mass_factor: float = 1.07
     max_force_n: float = 260e3
     max_power_w: float = 4.2e6
+    effort_table: tuple[tuple[float, float], ...] = ()  # (speed_mps, force_n); replaces those two.
     max_speed_mps: float = 120 / 3.6
     davis: tuple[float, float, float] = (3500.0, 90.0, 9.0)  # A + B v + C v^2 in newtons.
-    brake_mps2: float = 1.0
+    curve_resistance_m: float = 0.7  # c: the usual 700 / radius_m per mille.
+    gradient: str = "mean"  # Over the train's length, or else at its "front".
+    adhesion: float = 0.33  # Wheel on dry rail, at a stand.
+    limit_adhesion: bool = True
+    brake_mps2: float = 1.0  # The full service brake alone, without gravity or resistance.
+    emergency_brake_mps2: float = 1.4
+    brake_build_s: float = 3.0  # From released to full service. In an emergency, half as long.
+    planned_braking_mps2: float = 0.7  # The net rate at which a run is planned to slow down.
 
     def __post_init__(self) -> None:
-        errors.integer("coaches", self.coaches, 0, 15)
-        errors.within("car_length_m", self.car_length_m, 12, 25)
-        errors.within("rotating_mass_factor", self.rotating_mass_factor, 1)
-        for name in ("mass_kg", "max_force_n", "max_power_w", "max_speed_mps", "brake_mps2"):
-            errors.positive(name, getattr(self, name))
-        for coefficient in errors.vector("davis", self.davis):
-            errors.within("davis", coefficient, 0)
+        errors.instance("name", self.name, str)
+        errors.one_of("look", self.look, PRESETS)
+        errors.one_of("gradient", self.gradient, GRADIENTS)
+        errors.instance("limit_adhesion", self.limit_adhesion, bool)
+        plain: dict[str, Any] = {
+            name: errors.within(name, getattr(self, name), *span) for name, span in _RANGES.items()
+        }
+        davis = errors.vector("davis", self.davis)
+        plain["davis"] = tuple(errors.within("davis", term, 0, 1e9) for term in davis)
+        plain["car_lengths_m"] = _checked_lengths(self.car_lengths_m)
+        plain["effort_table"] = _checked_table(self.effort_table)
+        for name, value in plain.items():
+            object.__setattr__(self, name, value)
+
+    @staticmethod
+    def preset(kind: str, **changes: Any) -> "RollingStock":
+        """A "regional" unit, an "express", a "high-speed" train or a heavy "freight"."""
+        figures = PRESETS[errors.one_of("the preset", kind, PRESETS)]
+        return replace(RollingStock(name=kind, look=kind, **figures), **changes)
+
+    @cached_property
+    def length_m(self) -> float:
+        return sum(self.car_lengths_m)
 
     @property
-    def length_m(self) -> float:
-        return (self.coaches + 1) * self.car_length_m
+    def inertia_kg(self) -> float:
+        return self.mass_kg * self.rotating_mass_factor
 
-    def tractive_effort_n(self, speed_mps: float) -> float:
-        """Limited by force, then by power, and fading out over the last 0.5 m/s."""
-        force_n = min(self.max_force_n, self.max_power_w / max(speed_mps, 1e-9))
-        return force_n * min(max((self.max_speed_mps - speed_mps) / 0.5, 0.0), 1.0)
+    @property
+    def gravity_mps2(self) -> float:
+        """What a gradient of 1 would take from the train's acceleration."""
+        return GRAVITY_MPS2 / self.rotating_mass_factor
 
-    def resistance_n(self, speed_mps: float) -> float:
+    @property
+    def averaged_over_m(self) -> float:
+        """The length behind the front over which gradient and curvature act."""
+        return self.length_m if self.gradient == "mean" else 0.0
+
+    def tractive_effort_n(self, speed_mps: Any) -> Any:
+        """At full throttle: from the table, or from force and power; and within adhesion."""
+        if self.effort_table:
+            force_n = np.interp(speed_mps, self._effort[0], self._effort[1])
+        else:
+            force_n = np.minimum(self.max_force_n, self.max_power_w / np.maximum(speed_mps, 1e-9))
+        driven_kg = self.mass_kg * self.driven_share
+        return np.minimum(force_n, self._grip(speed_mps) * driven_kg * GRAVITY_MPS2)
+
+    def resistance_n(self, speed_mps: Any) -> Any:
+        """On straight and level track."""
         a, b, c = self.davis
         return a + (b + c * speed_mps) * speed_mps
+
+    def braking_mps2(self, applied_mps2: float, speed_mps: Any) -> Any:
+        """What the rails let through of a brake application. Every axle is braked."""
+        return np.minimum(applied_mps2, self._grip(speed_mps) * self.gravity_mps2)
+
+    def _grip(self, speed_mps: Any) -> Any:
+        """Falls with speed as Curtius and Kniffler's 0.161 + 7.5 / (44 + km/h) does."""
+        if not self.limit_adhesion:
+            return np.inf
+        return (
+            self.adhesion * (0.161 + 7.5 / (44 + np.multiply(speed_mps, 3.6))) / (0.161 + 7.5 / 44)
+        )
+
+    @cached_property
+    def _effort(self) -> Floats:
+        return np.transpose(self.effort_table).copy()
+
+    def __repr__(self) -> str:
+        size = f"{self.mass_kg / 1000:,.0f} t, {self.length_m:,.0f} m"
+        return f"RollingStock({self.name!r}, {size}, {self.max_speed_mps * 3.6:.0f} km/h)"
+
+
+def as_stock(stock: RollingStock | str | None) -> RollingStock:
+    """The stock itself, the preset of that name, or the default."""
+    if isinstance(stock, str):
+        return RollingStock.preset(stock)
+    return RollingStock() if stock is None else errors.instance("stock", stock, RollingStock)
+
+
+def _checked_lengths(lengths_m: Any) -> tuple[float, ...]:
+    array = errors.finite_array("car_lengths_m", lengths_m)
+    if array.ndim != 1 or not 1 <= len(array) <= MAX_CARS:
+        raise errors.SimkitError(
+            f"car_lengths_m must list 1 to {MAX_CARS} lengths, one for each car"
+        )
+    return tuple(errors.within("car_lengths_m", each, 1, LONGEST_CAR_M) for each in array)
+
+
+def _checked_table(table: Any) -> tuple[tuple[float, float], ...]:
+    rows = errors.finite_array("effort_table", table)
+    if not rows.size:
+        return ()
+    if rows.ndim != 2 or rows.shape[1] != 2 or (rows < 0).any() or (np.diff(rows[:, 0]) < 0).any():
+        raise errors.SimkitError(
+            "effort_table must be rows of (speed_mps, force_n), by rising speed, and none negative"
+        )
+    return tuple((speed_mps, force_n) for speed_mps, force_n in rows.tolist())

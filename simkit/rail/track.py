@@ -1,6 +1,7 @@
 """A track: curvature, gradient, cant and limits by chainage, and the poses that follow."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,12 +12,12 @@ from numpy.typing import ArrayLike
 
 from simkit import errors
 from simkit.rail import geometry
+from simkit.rail.stock import MAX_SPEED_MPS
 from simkit.space.transforms import Floats
 
 # The line runs straight, at its first gradient, for this far before chainage 0, so that a train
 # whose front is at 0 has rails under it. European freight trains are up to 750 m long.
 LEAD_IN_M = 800.0
-MAX_SPEED_MPS = 200.0  # Also the limit of a line that has none.
 MAX_CANT_M = 0.3
 _MAX_TURNING_RAD = 5e6  # A plan takes a row for each half radian.
 
@@ -69,7 +70,7 @@ class Track:
         heading_rad = math.radians(self.heading_deg)
         self._plan = geometry.plan_table(self.curvature_knots, self.start_m, heading_rad)
         self.gradient_table = geometry.integral_table(self.gradient_knots, self.start_m[1])
-        self._cant_table = geometry.integral_table(self.cant_knots)
+        self.cant_table = geometry.integral_table(self.cant_knots)
 
     @property
     def length_m(self) -> float:
@@ -88,6 +89,9 @@ class Track:
             "stations": self.stations,
         }
 
+    def saved_state(self) -> dict[str, Any]:
+        return self.definition
+
     def pose(self, chainage_m: ArrayLike) -> Floats:
         """`world_from_track` (..., 4, 4) on top of the rails: x right, y up, -z ahead.
 
@@ -99,17 +103,18 @@ class Track:
     def poses_unchecked(self, chainages_m: Floats) -> Floats:
         """`pose` for a flat float64 array that is known to be good, as on every tick."""
         out = np.zeros((len(chainages_m), 4, 4))
-        geometry.write_poses(self._plan, self.gradient_table, self._cant_table, chainages_m, out)
+        geometry.write_poses(self._plan, self.gradient_table, self.cant_table, chainages_m, out)
         return out
 
     def gradient(self, chainage_m: ArrayLike) -> Floats:
         """Rise per metre of chainage."""
-        lead_in = self.gradient_table[0, 2]
-        return np.interp(self._on_the_line(chainage_m), *self.gradient_knots.T, left=lead_in)
+        (at_m, values), lead_in = self.gradient_knots.T, self.gradient_table[0, 2]
+        return np.interp(self._on_the_line(chainage_m), at_m, values, left=lead_in)
 
     def curvature(self, chainage_m: ArrayLike) -> Floats:
         """1 / radius_m, positive to the left."""
-        return np.interp(self._on_the_line(chainage_m), *self.curvature_knots.T, left=0.0)
+        at_m, values = self.curvature_knots.T
+        return np.interp(self._on_the_line(chainage_m), at_m, values, left=0.0)
 
     def cant_m(self, chainage_m: ArrayLike) -> Floats:
         """How far the right rail is above the left: positive in a curve to the left."""
@@ -119,8 +124,9 @@ class Track:
         row = np.searchsorted(self.limits[:, 0], self._on_the_line(chainage_m), "right") - 1
         return np.asarray(self.limits[:, 1])[np.maximum(row, 0)]
 
-    def mean_gradient(self, rear_m: float, front_m: float) -> float:
-        return geometry.mean_between(self.gradient_table, rear_m, front_m)
+    def station_after(self, chainage_m: float) -> Station | None:
+        n = bisect_right(self.stations, chainage_m, key=lambda station: station.chainage_m)
+        return self.stations[n] if n < len(self.stations) else None
 
     @cached_property
     def sharpness_table(self) -> Floats:
