@@ -1,0 +1,232 @@
+"""The Georeference: an origin that turns as well as slides."""
+
+import math
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simkit import errors
+from simkit.geo import anchor
+from simkit.geo.coordinates import (
+    AXES,
+    DEFAULT_AXES,
+    Geodetic,
+    checked_place,
+    ecef_from_geodetic,
+    geodetic_from_ecef,
+    local_axes,
+)
+from simkit.geo.ellipsoid import WGS84, Ellipsoid
+from simkit.geo.place import Placed
+from simkit.geo.surface import Surface
+from simkit.scene import Entity
+from simkit.scene.table import NO_PARENT
+from simkit.space.transforms import Floats, Floats32, invert, transform_points
+
+Pose = tuple[Floats, Floats, Floats]  # Position, rotation and scale.
+
+
+class Shift(NamedTuple):
+    """One move of a georeference. `new_from_old` (4, 4) converts render coordinates."""
+
+    new_from_old: Floats
+    turned_deg: float
+
+
+class Georeference(Placed):
+    """Maps the globe to render coordinates around a chosen point, along `axes`.
+
+    On an entity, the chosen point lies at that entity's origin, and the globe turns and scales
+    with it. The first one in a scene with no flat landscape becomes `scene.origin`: the world
+    frame is then its ECEF, and roots live in the render frame. Its globe is drawn at
+    `ground_height_m` above the ellipsoid, or not at all if that is None.
+    """
+
+    def __init__(
+        self,
+        lat_deg: float = 0.0,
+        lon_deg: float = 0.0,
+        height_m: float = 0.0,
+        axes: str = DEFAULT_AXES,
+        ellipsoid: Ellipsoid = WGS84,
+        ground_height_m: float | None = 0.0,
+    ) -> None:
+        self._axes = errors.one_of("axes", axes, AXES)
+        self._ellipsoid = errors.instance("ellipsoid", ellipsoid, Ellipsoid)
+        if ground_height_m is not None:
+            lowest_m = -ellipsoid.polar_radius_m / 2
+            ground_height_m = errors.within("ground_height_m", ground_height_m, lowest_m)
+        self._ground_height_m = ground_height_m
+        self.sub_level: Entity | None = None  # The active one.
+        self.pose_outside: Pose | None = None  # The entity's own, while a sub-level's is applied.
+        self.anchors = anchor.Anchors(self)
+        place = checked_place(lat_deg, lon_deg, height_m)
+        self._put(place, ecef_from_geodetic(*place, ellipsoid))
+
+    def attached(self, entity: Entity) -> None:
+        self._require_free(entity)
+        self.entity, scene = entity, entity.scene
+        entity.distant = True
+        earlier = scene.origin if isinstance(scene.origin, Georeference) else None
+        if (
+            (earlier.entity is entity or earlier.entity not in scene)
+            if earlier
+            else not scene.scenery
+        ):
+            if earlier is None:
+                scene.table.in_render_frame[:] = True
+            scene.origin = self
+
+    @property
+    def axes(self) -> str:
+        return self._axes
+
+    @property
+    def ellipsoid(self) -> Ellipsoid:
+        return self._ellipsoid
+
+    @property
+    def geodetic(self) -> Geodetic:
+        return self._place
+
+    @property
+    def ecef_m(self) -> Floats:
+        """The chosen point."""
+        return self._ecef_m
+
+    @ecef_m.setter
+    def ecef_m(self, ecef_m: ArrayLike) -> None:
+        point_m = errors.vector("ecef_m", ecef_m)
+        self._shift(geodetic_from_ecef(point_m, self._ellipsoid), point_m)
+
+    @property
+    def ecef_axes(self) -> Floats:
+        """The local x, y and z at the chosen point, as the columns of (3, 3)."""
+        return self._ecef_axes
+
+    def move_to(self, lat_deg: float, lon_deg: float, height_m: float = 0.0) -> Shift:
+        """Choose another point. Anchored entities keep their places on the globe."""
+        place, old_axes = checked_place(lat_deg, lon_deg, height_m), self._ecef_axes
+        world_from_old = invert(self.render_from_world)
+        self._shift(place, ecef_from_geodetic(*place, self._ellipsoid))
+        return Shift(self.render_from_world @ world_from_old, turn_deg(old_axes, self._ecef_axes))
+
+    @property
+    def render_from_world(self) -> Floats:
+        """The (4, 4) float64 matrix from this globe's ECEF to render coordinates."""
+        return self.render_from_local @ self._local_from_ecef
+
+    def to_render(self, world_m: ArrayLike) -> Floats32:
+        """Subtract, turn and transform in float64, and only then narrow."""
+        local_m = (errors.points("world_m", world_m) - self._ecef_m) @ self._ecef_axes
+        return transform_points(self.render_from_local, local_m).astype(np.float32)
+
+    def to_world(self, render_m: ArrayLike) -> Floats:
+        local_from_render = invert(self.render_from_local)
+        local_m = transform_points(local_from_render, errors.points("render_m", render_m))
+        return local_m @ self._ecef_axes.T + self._ecef_m
+
+    @property
+    def render_from_local(self) -> Floats:
+        """The georeference's own transform (4, 4)."""
+        if self.entity is None or self.entity.scene.origin is self or self.frame_row == NO_PARENT:
+            return self.top_from_local()
+        scene = self.entity.scene
+        return scene.render_from(np.array([self.frame_row]), scene.origin)[0]
+
+    @property
+    def frame_row(self) -> int:
+        """The entity whose frame is the local frame.
+
+        An entity cannot both place the globe and be placed on it. If it is anchored, its parent
+        places the globe.
+        """
+        if self.entity is None:
+            return NO_PARENT
+        if self.entity.get(anchor.GlobeAnchor) is None:
+            return self.entity.row
+        return int(self.entity.scene.table.parent[self.entity.row])
+
+    def top_from_local(self) -> Floats:
+        """From the local frame to the frame that the root of its tree lies in."""
+        identity, row = np.eye(4), self.frame_row
+        if self.entity is None or row == NO_PARENT:
+            return identity
+        return self.entity.scene.table.compose(np.array([row]), identity, identity)[0]
+
+    @cached_property
+    def surface(self) -> Surface | None:
+        height_m = self._ground_height_m
+        return None if height_m is None else Surface(self._ellipsoid, height_m)
+
+    def saved_state(self) -> dict[str, Any]:
+        return self._place._asdict() | {
+            "axes": self._axes,
+            "ellipsoid": self._ellipsoid,
+            "ground_height_m": self._ground_height_m,
+            "ecef_m": self._ecef_m,
+            "entity": self.entity,
+            "is_origin": self.entity is not None and self.entity.scene.origin is self,
+            "sub_level": self.sub_level,
+            "pose_outside": self.pose_outside,
+        }
+
+    @classmethod
+    def from_saved(
+        cls,
+        lat_deg: float,
+        lon_deg: float,
+        height_m: float,
+        axes: str,
+        ellipsoid: Ellipsoid,
+        ground_height_m: float | None,
+        ecef_m: ArrayLike,
+        entity: Entity | None,
+        is_origin: bool,
+        sub_level: Entity | None,
+        pose_outside: Pose | None,
+    ) -> Self:
+        loaded = cls(lat_deg, lon_deg, height_m, axes, ellipsoid, ground_height_m)
+        loaded._put(loaded._place, errors.vector("ecef_m", ecef_m))
+        loaded.entity, loaded.sub_level, loaded.pose_outside = entity, sub_level, pose_outside
+        if entity is not None and is_origin:
+            entity.scene.origin = loaded
+        return loaded
+
+    def _shift(self, place: Geodetic, ecef_m: Floats) -> None:
+        if self.entity is not None:
+            self.anchors.absorb(self.entity.scene)  # Moves so far were made in the old frame.
+        self._put(place, ecef_m)
+        if self.entity is not None:
+            self.anchors.place(self.entity.scene)
+
+    def _put(self, place: Geodetic, ecef_m: Floats) -> None:
+        self._place, self._ecef_m = place, errors.read_only(ecef_m)
+        self._ecef_axes = errors.read_only(local_axes(*place[:2], self._axes))
+        self._local_from_ecef = np.eye(4)
+        self._local_from_ecef[:3] = np.column_stack([self._ecef_axes.T, -ecef_m @ self._ecef_axes])
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy meshes its own surface."""
+        return {name: value for name, value in self.__dict__.items() if name != "surface"}
+
+
+def georeference_of(entity: Entity, needer: str) -> Georeference:
+    """The one on the entity itself, or else on its parent, and so on up."""
+    holder: Entity | None = entity
+    while holder is not None:
+        if found := holder.get(Georeference):
+            return found
+        holder = holder.parent
+    raise errors.SimkitError(
+        f"the {needer} of {entity!r} needs a Georeference on that entity or on one above it, and "
+        "there is none; spawn it with parent= an entity that has a geo.Georeference"
+    )
+
+
+def turn_deg(old_axes: Floats, new_axes: Floats) -> float:
+    """The angle of the one turn that takes a frame (3, 3) to another."""
+    # The distance between two rotation matrices is sqrt(8) sin(angle / 2), sharp at small angles.
+    return math.degrees(2 * math.asin(min(np.linalg.norm(new_axes - old_axes) / math.sqrt(8), 1.0)))

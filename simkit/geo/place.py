@@ -1,0 +1,53 @@
+"""What a georeference, an anchor and a sub-level share: a place on the globe that can be moved."""
+
+from abc import ABC, abstractmethod
+
+from simkit import errors
+from simkit.geo.coordinates import Geodetic
+from simkit.scene import Entity
+
+
+class Placed(ABC):
+    entity: Entity | None = None
+
+    @property
+    @abstractmethod
+    def geodetic(self) -> Geodetic: ...
+
+    @abstractmethod
+    def move_to(self, lat_deg: float, lon_deg: float, height_m: float = 0.0) -> object: ...
+
+    @property
+    def lat_deg(self) -> float:
+        return self.geodetic.lat_deg
+
+    @lat_deg.setter
+    def lat_deg(self, lat_deg: float) -> None:
+        self.move_to(*self.geodetic._replace(lat_deg=lat_deg))
+
+    @property
+    def lon_deg(self) -> float:
+        return self.geodetic.lon_deg
+
+    @lon_deg.setter
+    def lon_deg(self, lon_deg: float) -> None:
+        self.move_to(*self.geodetic._replace(lon_deg=lon_deg))
+
+    @property
+    def height_m(self) -> float:
+        return self.geodetic.height_m
+
+    @height_m.setter
+    def height_m(self, height_m: float) -> None:
+        self.move_to(*self.geodetic._replace(height_m=height_m))
+
+    def _require_free(self, entity: Entity) -> None:
+        if self.entity not in (None, entity):
+            kind = type(self).__name__
+            raise errors.SimkitError(
+                f"this {kind} belongs to {self.entity!r}; make another for {entity!r}"
+            )
+
+    def __repr__(self) -> str:
+        lat_deg, lon_deg, height_m = self.geodetic
+        return f"{type(self).__name__}({lat_deg:.9g}, {lon_deg:.9g}, {round(height_m, 4) + 0:.9g})"
