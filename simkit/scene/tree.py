@@ -14,7 +14,7 @@ from simkit.scene.scenery import Scenery
 from simkit.scene.sky import Sky
 from simkit.scene.systems import System
 from simkit.scene.table import EntityTable, Flags, Rows
-from simkit.space import Origin, SimBox
+from simkit.space import Origin, PointOrigin, SimBox
 from simkit.space.transforms import NO_ROTATION, Floats, invert
 
 C = TypeVar("C")
@@ -30,7 +30,7 @@ class Scene:
         self.systems: list[System] = []
         self.scenery: list[Scenery] = []
         self.sky = Sky()
-        # The frame of roots that are `in_render_frame`. A Simulation sets it to its box.
+        # The frame of roots that are `in_render_frame`. A Simulation's box, or a Georeference.
         self.origin: Origin = SimBox()
         self._entities: dict[int, Entity] = {}
         self._components: dict[type, dict[Entity, Any]] = {}
@@ -64,6 +64,8 @@ class Scene:
         entity = self._entities[row] = Entity(self, row, name)
         table.position_m[row], table.rotation[row] = pose
         table.scale[row], table.distant[row] = factors, distant
+        # On a globe the world frame is ECEF, which is no place to build in.
+        table.in_render_frame[row] = not isinstance(self.origin, PointOrigin)
         entity.set_parent(parent)
         try:
             for component in components:
