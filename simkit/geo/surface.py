@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from simkit.geo.coordinates import ecef_from_geodetic, local_axes
 from simkit.geo.ellipsoid import MARS, WGS84, Ellipsoid
@@ -61,7 +61,7 @@ class Tile:
         grid_deg -= np.round(grid_deg[0] / period_deg) * period_deg
         deg_per_m = np.full(len(hem), math.degrees(1 / surface.radius_m))
         color, inland_deg = surface.paint(lat_deg, lon_deg)
-        attributes = {
+        attributes: dict[str, ArrayLike] = {
             "normal": local_axes(lat_deg, lon_deg)[..., 1],
             "color": color,
             "chart": np.column_stack([grid_deg, deg_per_m, inland_deg]),
@@ -147,7 +147,7 @@ def _halves(edges: Floats) -> list[Floats]:
 @cache
 def _grid(cells: int) -> tuple[Floats, Floats, NDArray[np.int64]]:
     """For each vertex its share of the way north and east, and 1 on the hem; and the triangles."""
-    steps = np.stack(np.mgrid[-1 : cells + 2, -1 : cells + 2], axis=-1).reshape(-1, 2)
+    steps = np.mgrid[-1 : cells + 2, -1 : cells + 2].reshape(2, -1).T
     inside, side = np.clip(steps, 0, cells), cells + 3
     corners = (np.arange(side - 1)[:, None] * side + np.arange(side - 1)).reshape(-1, 1)
     indices = corners + np.array([0, 1, side + 1, 0, side + 1, side])
