@@ -74,7 +74,7 @@ def track_mesh(
             arches_m = np.clip((first + n + np.linspace(0, 1, 17)) * SPAN_M, start_m, end_m)
             add_bridge(mesh, span, _upright(poses(arches_m), mesh_from_world[:3, 1]))
         elif span.way is Way.TUNNEL:
-            add_tunnel(mesh, span, _upright(part, mesh_from_world[:3, 1]))
+            add_tunnel(mesh, span, _upright(part, mesh_from_world[:3, 1]), detailed)
         elif not detailed:
             mesh.sweep(_BANK_M, part, _BANK_COLOR).sweep(_BANK_M[::-1] * (-1, 1), part, _BANK_COLOR)
     for station in track.stations:

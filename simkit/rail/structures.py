@@ -69,16 +69,16 @@ def add_bridge(mesh: MeshBuilder, span: Span, poses: Floats) -> None:
     mesh.box((-pier_m, -span.depth_m, -1.2), (pier_m, -1.6, 1.2), _MASONRY, poses[::8][stands])
 
 
-def add_tunnel(mesh: MeshBuilder, span: Span, poses: Floats) -> None:
+def add_tunnel(mesh: MeshBuilder, span: Span, poses: Floats, detailed: bool) -> None:
     """A dark lining with lamps, and a portal at each end of the tunnel."""
-    mesh.sweep(_LINING_M[::-1], poses, "#45423f").sweep(_LINING_M[[0, -1]], poses, "#38352f")
+    mesh.sweep(_LINING_M[::-1], poses, "#6b655e").sweep(_LINING_M[[0, -1]], poses, "#4a463f")
     mesh.sweep(_SHELL_M[[0, 2, 5, 7, 0]], poses, _MASONRY)
     rib = np.stack([_LINING_M, _LINING_M * (0.95, 0.97)])
     lamp = np.array([(4.1, 3.6, -0.7), (4.4, 3.85, 0.7)])
-    for pose in poses[: -1 : max(len(poses) // 2, 1)]:
+    for pose in poses[[0, len(poses) // 2]] if detailed else ():
         mesh.box(lamp[0], lamp[1], "#fff2b8", pose[None])
         mesh.box(lamp[0] * (-1, 1, 1), lamp[1] * (-1, 1, 1), "#fff2b8", pose[None])
-        _wall(mesh, rib[1], rib[0], pose, "#5c5853")
+        _wall(mesh, rib[1], rib[0], pose, "#948d82")
     for is_end, pose in zip(span.ends, poses[[0, -1]], strict=True):
         if is_end:
             ring_m = _LINING_M * (1.17, 1.1)

@@ -8,6 +8,7 @@ from simkit.rail import RollingStock, Track, Train, generate_track
 from simkit.rail.generate import DEFAULT_LENGTH_M
 from simkit.rail.nearby import TrackFinder
 from simkit.scene import Camera, Entity, Scene
+from simkit.scene.sky import Sky
 from simkit.voxels import VoxelWorld
 from simkit.world.landscape import Landscape
 from simkit.world.roaming import Roaming
@@ -34,7 +35,7 @@ class GameWorld(Scene):
             finder = TrackFinder(errors.instance("track", track, Track))
             self.landscape = Landscape(finder, self.seed)
             self.scenery.append(TrackScenery(finder, self.landscape.earthworks))
-            self.sky.clouds = True
+            self.sky = Sky(toward_sun=(-0.62, 0.74, 0.22), clouds=True)  # From behind the train.
             self.add_train(stock=stock)
             self.add_walker()
         self.voxels = VoxelWorld(self.landscape)

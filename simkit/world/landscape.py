@@ -27,7 +27,7 @@ from simkit.world.relief import Relief
 
 Ints = NDArray[np.int64]
 
-ROCK_LINE_M, SNOW_LINE_M = 78.0, 112.0  # Above the valley floor.
+ROCK_LINE_M, SNOW_LINE_M = 76.0, 104.0  # Above the valley floor.
 _HALF_DIAGONAL = 0.71  # Of a cell: how far it reaches from its middle.
 _GAUGE_M = 3.0, 5.5  # What a train needs clear, from the middle of its cells: half width, height.
 _AIR, _STONE, _DIRT, _GRASS, _SAND, _WATER, _GRAVEL, _SNOW = map(
@@ -37,7 +37,7 @@ _AIR, _STONE, _DIRT, _GRASS, _SAND, _WATER, _GRAVEL, _SNOW = map(
 
 def rise_of(step: int) -> int:
     """The height in metres of a block that is `step` metres wide."""
-    return min(max(step // 2, 1), 8)
+    return max(step // 2, 1)
 
 
 class Columns(NamedTuple):
@@ -114,7 +114,7 @@ class Landscape:
         return Volume(ids, bottom, np.maximum(columns.top_m, columns.water_m))
 
     def _columns(self, x_m: Floats, z_m: Floats, steps: Floats, pegs: Floats) -> Columns:
-        land, rises = self._relief.at(x_m, z_m), np.clip(steps // 2, 1, 8)
+        land, rises = self._relief.at(x_m, z_m), np.maximum(steps // 2, 1)
         level_m = FORMATION_M + _HALF_DIAGONAL * (steps - 1)
         lowest_m, highest_m, from_line_m = limits(pegs, x_m, z_m, level_m)
         filled = np.rint(np.maximum(land.ground_m, lowest_m) / rises)
@@ -132,7 +132,7 @@ class Landscape:
         surface[(from_line_m < FORMATION_M - 1) & (highest_m - top_m < 2) & (steps == 1)] = _GRAVEL
 
         wooded = noise(self._seed, 260, x_m, z_m) + 0.3 * patches + np.minimum(altitude_m, 40) / 250
-        woods = np.where(wooded > 0.12, 0.62, 0.022)
+        woods = np.where(wooded > 0.14, 0.52, 0.02)
         woods[(surface != _GRASS) | (altitude_m > ROCK_LINE_M - 10)] = 0
         woods[from_line_m < level_m + vegetation.CLEAR_OF_LINE_M] = 0
         conifers = 0.25 + altitude_m / 45 + patches

@@ -94,7 +94,7 @@ class Overview:
         ]
 
     def _distance_m(self, sim: "Simulation") -> float:
-        return 3 * float(sim.box.size_m[::2].max()) / self._zoom
+        return 3.25 * float(sim.box.size_m[::2].max()) / self._zoom
 
 
 @lru_cache(maxsize=4)

@@ -60,8 +60,10 @@ class Relief:
         # Knolls and dales lie across the line, and call for tunnels and viaducts.
         folds = waves(730)
         folds_m = wild * (52 * ramp(folds, 0.16, 0.6) - 26 * ramp(-folds, 0.14, 0.5))
-        ridges = (1 - np.abs(waves(640))) ** 3 + 0.25 * waves(190) + 0.07 * waves(71)
-        mountains_m = ramp(from_line_m, 130, 820) * (35 + ridges * (150 + 130 * waves(2300)))
+        # The crease of an absolute value makes a sharp ridge.
+        ridges = 1 - 1.1 * np.abs(waves(330)) - 0.3 * np.abs(waves(120))
+        massifs = ramp(waves(910), -0.22, 0.5)
+        mountains_m = ramp(from_line_m, 130, 560) * (14 + (22 + 215 * massifs) * ridges)
         return floor_m - 1.5 + rolling_m + folds_m + mountains_m, floor_m
 
     def _valley(self, x_m: Floats, z_m: Floats) -> Floats:
@@ -98,7 +100,7 @@ class Relief:
             return None
         ground_m = float(self._dry(middle_m[:1], middle_m[1:])[0][0])
         # Lower than all rails near it, so that no cutting or tunnel lets the water out.
-        level_m = (min(rails_m[:, 1].min() - 3, ground_m + 2) // 2) * 2
+        level_m = (min(rails_m[:, 1].min() - 4, ground_m + 2) // 2) * 2
         return Lake(*middle_m, radius_m, level_m) if ground_m - level_m < 30 else None
 
     def _flood(

@@ -33,12 +33,14 @@ class TrackScenery:
         group = np.where(near, spans_m // SPACING_M + 0.5, spans_m // STRETCH_M)
         breaks = np.flatnonzero((np.diff(group) != 0) | (np.diff(spans_m) > SPAN_M)) + 1
         kept: dict[object, Piece] = {}
-        for run in np.split(np.arange(len(spans_m)), breaks) if len(spans_m) else ():
+        away_m = math.dist(sight.eye_m, sight.box.center_m)
+        visible = len(spans_m) and not (sight.whole_box and away_m > FARTHEST_M)
+        for run in np.split(np.arange(len(spans_m)), breaks) if visible else ():
             key = float(spans_m[run[0]]), float(spans_m[run[-1]] + SPAN_M), bool(near[run[0]])
             # The rails never wait for a later frame: a train must not run on air.
             kept[key] = self._built.get(key) or self._build(*key)
         if sight.whole_box and len(spans_m):
-            pen_m = round(math.dist(sight.eye_m, sight.box.center_m) / 1500, 1)
+            pen_m = round(away_m / 1300, 1)
             drawing = spans_m.tobytes(), pen_m
             kept[drawing] = self._built.get(drawing) or self._line(spans_m, pen_m)
         self._built = kept

@@ -28,8 +28,8 @@ _TREES = {
         (("wood", 1, 2), ("needles", 5, 2), ("needles", 3, 3), ("needles", 1, 3)),
     ),
     2: (
-        (("wood", 1, 2), ("foliage", 3, 3), ("foliage", 1, 1)),
-        (("wood", 1, 3), ("foliage", 3, 4), ("foliage", 1, 1)),
+        (("wood", 1, 2), ("foliage", 2, 4)),
+        (("wood", 1, 3), ("foliage", 3, 4)),
         (("wood", 1, 2), ("needles", 2, 4), ("needles", 1, 4)),
     ),
     4: ((("foliage", 1, 3),), (("foliage", 1, 4),), (("needles", 1, 4),)),
@@ -39,7 +39,7 @@ _TREES = {
 def cover(steps: Floats, woods: Floats, conifers: Floats, top_m: Floats, surface: Bytes) -> None:
     """Where cells are as large as plots, raise the woods as one canopy, in the last two arrays."""
     canopy = (steps >= _PLOT_M) & (woods > 0.5)
-    top_m[canopy] += 8
+    top_m[canopy] += np.where(steps[canopy] <= 16, 8, 0)  # Coarser blocks are taller than trees.
     surface[canopy] = np.where(conifers[canopy] > 0.5, _NEEDLES, _FOLIAGE)
 
 

@@ -19,7 +19,9 @@ void paint(vec4 color) {
     if (texel.a < 0.05) discard;
     color *= texel;
 #endif
-    float thickness = min(0.35 * fog + 0.65 * fog * fog * fog, 1.0);
+    // A light haze that leaves far peaks clear, and then a bank that hides where the land ends.
+    float bank = fog * fog * fog;
+    float thickness = min(0.3 * fog + 0.7 * bank * bank * fog, 1.0);
     gl_FragColor = vec4(mix(color.rgb * tint.rgb, horizon, thickness), color.a * tint.a);
 #ifdef LOG_DEPTH
     gl_FragDepthEXT = logDepth(depth);
