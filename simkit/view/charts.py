@@ -75,14 +75,38 @@ class ErrorPlot(bqplot.Figure):
         # The axis moves in steps, because redrawing it is what costs the browser most.
         step_km = 2 ** np.ceil(np.log2(max(km[-1] - km[0], 1.0))) / 4
         low_km, high_km = km[0] // step_km * step_km, (km[-1] // step_km + 1) * step_km
-        _set_range(self.axes[0], low_km, max(high_km, low_km + 1), ticks=6)
-        _draw(self._jitter, km[starts], worst_mm("no_shift_jitter_m", "jitter_m"))
-        _draw(self._drift, km[starts], worst_mm("no_shift_drift_m", "drift_m"))
-        _draw(self._shifts, *_uprights(shift_km[shift_km >= km[0]], 12 * _FLOOR_MM))
-        _draw(self._resets, *_uprights(km[log["reset"] != ""], 1e6))
+        set_range(self.axes[0], low_km, max(high_km, low_km + 1), ticks=6)
+        draw(self._jitter, km[starts], worst_mm("no_shift_jitter_m", "jitter_m"))
+        draw(self._drift, km[starts], worst_mm("no_shift_drift_m", "drift_m"))
+        draw(self._shifts, *_uprights(shift_km[shift_km >= km[0]], 12 * _FLOOR_MM))
+        draw(self._resets, *_uprights(km[log["reset"] != ""], 1e6))
 
 
-class BoxMap(bqplot.Figure):
+class Plan(bqplot.Figure):
+    """A view from above, twice as wide as it is high. Its marks share one pair of scales."""
+
+    def __init__(self, marks: list[bqplot.Lines], unit: str) -> None:
+        scales, plain = marks[0].scales, {"tick_format": ",", "grid_lines": "none"}
+        super().__init__(
+            marks=marks,
+            axes=[
+                bqplot.Axis(scale=scales["x"], label=f"x ({unit})", label_offset="28px", **plain),
+                bqplot.Axis(
+                    scale=scales["y"],
+                    label=f"z ({unit})",
+                    label_offset="36px",
+                    orientation="vertical",
+                    **plain,
+                ),
+            ],
+            fig_margin={"top": 6, "bottom": 32, "left": 48, "right": 16},
+            min_aspect_ratio=2,
+            max_aspect_ratio=2,
+            padding_y=0,
+        )
+
+
+class BoxMap(Plan):
     """From above, with +z down: the line, the box, its earlier centres and the focus."""
 
     def __init__(self) -> None:
@@ -98,35 +122,12 @@ class BoxMap(bqplot.Figure):
         self._focus = bqplot.Lines(
             scales=scales, colors=[NO_SHIFT], marker="circle", marker_size=40
         )
-        super().__init__(
-            marks=[self._box, self._line, self._trail, self._focus],
-            axes=[
-                bqplot.Axis(
-                    scale=self._x,
-                    label="x (km)",
-                    tick_format=",",
-                    label_offset="28px",
-                    grid_lines="none",
-                ),
-                bqplot.Axis(
-                    scale=self._z,
-                    label="z (km)",
-                    tick_format=",",
-                    label_offset="36px",
-                    grid_lines="none",
-                    orientation="vertical",
-                ),
-            ],
-            fig_margin={"top": 6, "bottom": 32, "left": 48, "right": 16},
-            min_aspect_ratio=2,
-            max_aspect_ratio=2,
-            padding_y=0,
-        )
+        super().__init__([self._box, self._line, self._trail, self._focus], "km")
         self._drawn: object = None
 
     def refresh(self, sim: Simulation) -> None:
         x_km, _, z_km = sim.focus.world_position_m / 1000
-        _draw(self._focus, [x_km], [z_km])
+        draw(self._focus, [x_km], [z_km])
         if self._drawn == sim.shift_log.count:
             return
         self._drawn = sim.shift_log.count
@@ -135,17 +136,18 @@ class BoxMap(bqplot.Figure):
         # The map stays put while the box crosses it, and then turns the page.
         page_km = np.round(center_km / reach_km) * reach_km
         for axis, middle_km, span in zip(self.axes, page_km, (2, 1), strict=True):
-            _set_range(axis, middle_km - span * reach_km, middle_km + span * reach_km, ticks=4)
+            set_range(axis, middle_km - span * reach_km, middle_km + span * reach_km, ticks=4)
         corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)])
-        _draw(self._box, *(center_km + corners * half_km).T)
+        draw(self._box, *(center_km + corners * half_km).T)
         log = sim.shift_log.tail(40)
         trail_km = np.array([log["to_x_m"], log["to_z_m"]]) / 1000
         jumps = np.flatnonzero(log["cause"] != "threshold")
-        _draw(self._trail, *trail_km[:, jumps.max(initial=0) :])
-        if train := sim.focused_train:
+        draw(self._trail, *trail_km[:, jumps.max(initial=0) :])
+        if sim.trains:
+            train = sim.train
             along_m = train.chainage_m + np.linspace(-3000, 3000, 120) * reach_km
             poses = train.track.pose(np.clip(along_m, 0, train.track.length_m))
-            _draw(self._line, poses[:, 0, 3] / 1000, poses[:, 2, 3] / 1000)
+            draw(self._line, poses[:, 0, 3] / 1000, poses[:, 2, 3] / 1000)
 
 
 def _uprights(x: Floats, top: float) -> tuple[Floats, Floats]:
@@ -153,7 +155,7 @@ def _uprights(x: Floats, top: float) -> tuple[Floats, Floats]:
     return np.repeat(x, 3), np.tile([_FLOOR_MM / 100, top, _FLOOR_MM / 100], len(x))
 
 
-def _set_range(axis: bqplot.Axis, low: float, high: float, ticks: int) -> None:
+def set_range(axis: bqplot.Axis, low: float, high: float, ticks: int) -> None:
     """bqplot's own `num_ticks` does not choose round numbers."""
     with axis.scale.hold_sync():
         axis.scale.min, axis.scale.max = low, high
@@ -163,7 +165,7 @@ def _set_range(axis: bqplot.Axis, low: float, high: float, ticks: int) -> None:
     axis.tick_values = np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step
 
 
-def _draw(lines: bqplot.Lines, x: Any, y: Any) -> None:
+def draw(lines: bqplot.Lines, x: Any, y: Any) -> None:
     if not (np.array_equal(lines.x, x) and np.array_equal(lines.y, y)):
         with lines.hold_sync():
             lines.x, lines.y = np.array(x, float), np.array(y, float)

@@ -14,15 +14,19 @@ from simkit.view import panels, readouts
 from simkit.view.blocks_panel import Blocks
 from simkit.view.charts import ErrorPlot
 from simkit.view.controls import Controls, labelled, row
+from simkit.view.flight_panels import Flying, OrbMap
 from simkit.view.live import MAX_WARP, LiveView
 from simkit.view.picker import TechniquePicker
 from simkit.view.viewer import Event, Viewer, checked_size
 from simkit.world import Frame, GameWorld, Simulation, build_frame
+from simkit.world.framing import box_width_m
 
 PANELS: tuple[type[panels.Panel], ...] = (
     panels.Driving,
     panels.Jumps,
     panels.OverviewControls,
+    Flying,
+    OrbMap,
     panels.Map,
     panels.ShiftLog,
     Blocks,
@@ -57,7 +61,7 @@ class Dashboard(LiveView):
 
     @property
     def camera(self) -> str:
-        """ "cab", "chase", "overview", or the name of any other camera in the world."""
+        """ "cab", "chase", "overview", "free", or the name of any other camera in the world."""
         return self.sim.camera.name
 
     @camera.setter
@@ -239,8 +243,8 @@ def open_dashboard(source: Any = None, **options: Any) -> Dashboard:
         raise errors.SimkitError(
             f"drive() takes a Simulation, a GameWorld or a track, not {errors.brief(source)}"
         )
-    sim = Simulation(source)
-    if "chase" in sim.cameras:
+    sim = Simulation() if source is None else Simulation(source, box_size_m=box_width_m(source))
+    if sim.trains and "chase" in sim.cameras:
         sim.camera = "chase"
     return Dashboard(sim, **options)
 

@@ -129,6 +129,8 @@ class LiveView(widgets.VBox):
             self.sim.settle()
             if self.playing:
                 self._advance(elapsed_s)
+            elif self.sim.driver in (self, None):
+                self.sim.look_around(min(elapsed_s, _LONGEST_GAP_S))
             if urgent or time.monotonic() >= self._readouts_due_s:
                 self._readouts_due_s = time.monotonic() + _READOUT_S
                 self.refresh()
@@ -153,7 +155,7 @@ class LiveView(widgets.VBox):
         inputs = self.sim.inputs
         if event["kind"] == "keys":
             inputs.keys = frozenset(event["held"])
-        elif event["kind"] == "pointer" and self.playing:
+        elif event["kind"] == "pointer":
             (x_px, y_px), (right_px, down_px) = inputs.drag_px, event["drag"]
             inputs.drag_px = x_px + right_px, y_px + down_px
         elif event["kind"] == "error":
@@ -194,7 +196,7 @@ class LiveView(widgets.VBox):
         last_s = time.monotonic()
         while True:
             await asyncio.sleep(max(last_s + _FRAME_S - time.monotonic(), 0.002))
-            if not self.playing:
+            if not (self.playing or self.sim.inputs.keys):
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self._wake.wait(), _IDLE_S)
                 last_s = time.monotonic()

@@ -21,6 +21,8 @@ _VERDICTS = (
 
 def length(value_m: float, sign: str = "") -> str:
     """Three figures, in the unit that suits."""
+    if abs(value_m) >= 999.5e6:
+        return f"{figures(value_m / 1e9, sign)} million km"
     if abs(value_m) >= 999.5:
         return f"{figures(value_m / 1000, sign)} km"
     return f"{figures(value_m, sign)} m" if abs(value_m) >= 0.9995 else millimetres(value_m, sign)
@@ -28,6 +30,20 @@ def length(value_m: float, sign: str = "") -> str:
 
 def millimetres(value_m: float, sign: str = "") -> str:
     return f"{figures(value_m * 1000, sign)} mm"
+
+
+def speed(value_mps: float) -> tuple[str, str]:
+    """The number, and the unit that suits."""
+    if abs(value_mps) < 1000:
+        return f"{value_mps * 3.6:,.0f}", "km/h"
+    if abs(value_mps) < 999.5e6:
+        return figures(value_mps / 1000), "km/s"
+    return figures(value_mps / 1e9), "million km/s"
+
+
+def coordinate(value_m: float, decimals: int = 3) -> str:
+    """In full, as far as that fits a column."""
+    return f"{value_m:,.{decimals}f}" if abs(value_m) < 1e8 else f"{value_m:.{decimals + 2}e}"
 
 
 def figures(value: float, sign: str = "") -> str:
@@ -65,10 +81,11 @@ def readouts(sim: Simulation, now: Reading, pace: str) -> str:
     world_m = sim.focus.world_position_m
     render_m = sim.origin.to_render(world_m)
     place = "" if math.isnan(now.chainage_m) else f"km {now.chainage_m / 1000:,.3f}"
+    number, unit = speed(now.speed_mps)
     columns = zip("xyz", world_m, render_m.tolist(), sim.box.center_m, strict=True)
     coordinates = table(
         ("m", "world", "render", "box centre"),
-        [(axis, f"{w:,.3f}", f"{r:,.3f}", f"{c:,.0f}") for axis, w, r, c in columns],
+        [(axis, coordinate(w), coordinate(r), coordinate(c, 0)) for axis, w, r, c in columns],
     )
     errors = table(
         ("", now.technique, "no shift"),
@@ -80,7 +97,7 @@ def readouts(sim: Simulation, now: Reading, pace: str) -> str:
         ],
     )
     return (
-        f'<div class="simkit-speed"><span><b>{now.speed_mps * 3.6:,.0f}</b> km/h</span>'
+        f'<div class="simkit-speed"><span><b>{number}</b> {unit}</span>'
         f"<span>{place}<br><small>{clock(now.time_s)} · {pace}</small></span></div>"
         f"{coordinates}{errors}"
     )
@@ -94,7 +111,7 @@ def shift_log(sim: Simulation, rows: int = 30) -> str:
         (
             str(sim.shift_log.count - back),
             clock(log["time_s"][-1 - back]),
-            *(f"{log[f'to_{axis}_m'][-1 - back]:,.0f}" for axis in "xz"),
+            *(coordinate(log[f"to_{axis}_m"][-1 - back], 0) for axis in "xz"),
             log["cause"][-1 - back],
         )
         for back in range(len(log["time_s"]))
@@ -107,7 +124,7 @@ def shift_report(sim: Simulation, render_before_m: Floats) -> str:
     world_m = sim.focus.world_position_m
 
     def point(xyz: Iterable[float]) -> str:
-        return ", ".join(f"{value:,.3f}" for value in xyz)
+        return ", ".join(coordinate(value) for value in xyz)
 
     return table(
         (f"Shift {sim.shift_log.count}", "world (m)", "render (m)"),

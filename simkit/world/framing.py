@@ -9,6 +9,8 @@ from simkit.scene.components import RENDERERS
 from simkit.scene.tree import rows_of
 from simkit.space.box import DEFAULT_SIZE_M
 from simkit.space.transforms import Floats, looking
+from simkit.world.overview import Overview
+from simkit.world.roaming import Roaming
 
 _BACK = np.array([0.45, 0.4, 0.8]) / math.hypot(0.45, 0.4, 0.8)  # From the middle to the eye.
 _FOV_DEG = 45.0
@@ -38,7 +40,13 @@ def frame_world(world: Scene, camera: Entity, view_distance_m: float) -> None:
 
 
 def box_width_m(world: Scene) -> float:
-    """A box in which `frame_world` shows everything, clear of the fog."""
+    """A box in which `frame_world` shows everything, clear of the fog.
+
+    A world with a camera or scenery of its own is meant to be seen from within the usual box.
+    """
+    added = (*world.having(Overview), *world.having(Roaming))
+    if world.scenery or any(camera not in added for camera in world.having(Camera)):
+        return DEFAULT_SIZE_M[0]
     balls_m, distant = _balls(world)
     needed_m = 16 * (_RADII_AWAY + 1) * _around(balls_m[~distant])[1]
     return max(DEFAULT_SIZE_M[0], 2.0 ** math.ceil(math.log2(needed_m)))

@@ -78,7 +78,7 @@ float swirl(vec3 p) {
 
 vec3 ground(vec3 normal, float surface) {
     vec3 seed = 17.0 * tint.gbr;
-    float rough = swirl(normal * 0.8 + seed);
+    float rough = swirl(normal * (surface == 0.0 ? 1.7 : 0.9) + seed);
     float latitude = dot(normal, normalize(vec3(sin(seed.x) * 0.4, 1.0, 0.2)));
     if (surface == GAS) {
         float belt = latitude * 9.0 + rough * 0.55 + seed.y;
@@ -93,7 +93,7 @@ vec3 ground(vec3 normal, float surface) {
         return mix(color, vec3(1.0), max(ice, 0.9 * cloud));
     }
     if (surface == STAR) return mix(tint.rgb, vec3(1.0), 0.75 + 0.15 * rough);
-    return tint.rgb * (0.72 + 0.22 * rough + 0.2 * smoothstep(-0.2, -0.1, rough));
+    return tint.rgb * (0.72 + 0.22 * rough + 0.14 * smoothstep(-0.25, -0.1, rough));
 }
 
 void main() {
@@ -126,7 +126,8 @@ void main() {
             float day = max(smoothstep(-0.25, 0.75, sun), min(pixel * pixel * 2.0, 1.0));
             lit = mix(lit * mix(vec3(0.12, 0.14, 0.22), vec3(1.05), day), air, limb * thickness);
         }
-        color = mix(color, vec4(lit, 1.0), cover);
+        float alpha = mix(color.a, 1.0, cover);
+        color = vec4(mix(color.rgb, lit, cover / alpha), alpha);
     }
     gl_FragColor = vec4(color.rgb, color.a * tint.a);
 #ifdef LOG_DEPTH
