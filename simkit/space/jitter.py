@@ -1,7 +1,7 @@
 """Jitter: how far from the truth the GPU's float32 arithmetic draws a point."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,7 @@ def focal_length_px(height_px: float, fov_deg: float) -> float:
     return height_px / 2 / math.tan(math.radians(fov_deg) / 2)
 
 
-def jitter_bound_m(reach_m: float, size_m: float) -> float:
+def jitter_bound_m(reach_m: Any, size_m: Any) -> Any:
     """The most that two float32 matrices can misplace a vertex, in whatever order a GPU sums.
 
     Model and eye are unscaled, and within `reach_m` of the origin. The vertex is within `size_m`

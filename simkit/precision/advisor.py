@@ -1,0 +1,249 @@
+"""The advisor: derives a technique and a threshold from tolerances, by worst-case bounds.
+
+Drift swings with the exact speed, so one lucky run proves nothing. A bound holds at every speed.
+"""
+
+import html
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from simkit import errors
+from simkit.precision.comparison import compare
+from simkit.precision.floats import spacing
+from simkit.precision.results import metres
+from simkit.precision.runner import Screen
+from simkit.precision.trip import MAX_COORDINATE_M, Trip
+from simkit.space import TECHNIQUES
+from simkit.space.twin import Twin
+
+MIN_THRESHOLD_M = 16.0  # Below this, a train would shift several times a second.
+MAX_VERIFY_TICKS = 40_000_000  # About a second.
+_JITTER_TICKS, _SPEED_TICKS = 200_003, 1000
+_WORDS = {"jitter_px": "jitter", "speed_error": "speed", "drift_m": "drift"}
+
+
+@dataclass(frozen=True)
+class Needs:
+    world_m: float
+    screen: Screen
+    tick_hz: float
+    slowest_mps: float
+    tolerances: dict[str, float]  # By the keys of _WORDS.
+
+    @property
+    def step_m(self) -> float:
+        return self.slowest_mps / self.tick_hz
+
+    @property
+    def ticks(self) -> int:
+        return math.ceil(self.world_m / self.step_m)
+
+    def reach_m(self, technique: str, threshold_m: float | None) -> float:
+        """The largest render coordinate."""
+        return self.world_m if technique == "float32" else threshold_m or 0.0
+
+    def bounds(self, technique: str, threshold_m: float | None = None) -> dict[str, float]:
+        """The worst that each error can be. A rounding errs by at most half a spacing."""
+        reach_m, step_m = self.reach_m(technique, threshold_m), self.step_m
+
+        def tick_error_m(astray_m: float) -> float:
+            if technique == "camera-relative":
+                return float(spacing(self.world_m + astray_m + step_m, "float64")) / 2
+            # The step is narrowed, then the sum, and at a shift the rebased position too.
+            rounded_m = [step_m, reach_m + astray_m + step_m, astray_m + step_m]
+            return float(spacing(rounded_m).sum()) / 2
+
+        bounds = {
+            "jitter_px": self.screen.jitter_bound_px(reach_m, self.world_spacing_m),
+            "speed_error": tick_error_m(0.0) / step_m,
+            # While the drift is within its tolerance, that is as far as the position can stray.
+            "drift_m": self.ticks * tick_error_m(self.tolerances.get("drift_m", 0.0)),
+        }
+        return {name: bounds[name] for name in self.tolerances}
+
+    @property
+    def world_spacing_m(self) -> float:
+        return float(spacing(self.world_m + 1, "float64"))
+
+    def tightest(self, bounds: dict[str, float]) -> tuple[str, float]:
+        """The tolerance of which most is used, and that share."""
+        name = max(bounds, key=lambda name: bounds[name] / self.tolerances[name])
+        return name, bounds[name] / self.tolerances[name]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Advice:
+    """`technique` is None where nothing meets the tolerances, and `threshold_m` where no box helps.
+
+    `limited_by` is "jitter", "speed" or "drift": the tolerance that rules out the next simpler
+    choice or, with none, the one that is closest to being broken. `working` lists what was tried.
+    """
+
+    technique: str | None
+    threshold_m: float | None
+    limited_by: str
+    verdict: str
+    working: pd.DataFrame
+    needs: Needs
+
+    def verify(self) -> "Verification":
+        """Run the advice at the far edge of the world; with no advice, `camera-relative`."""
+        needs, name = self.needs, self.technique or "camera-relative"
+        threshold_m = self.threshold_m or needs.world_m
+        options = {"techniques": name, "threshold_m": threshold_m, **vars(needs.screen)}
+
+        length_m = min(needs.world_m, 3.3 * threshold_m)
+        trip = Trip(length_m, length_m / _JITTER_TICKS, 1.0, needs.world_m - length_m)
+        measured = {
+            "jitter_px": compare(trip, **options).summary.max_jitter_px.iloc[0],
+            "speed_error": _speed_error(needs, name, threshold_m),
+        }
+        runs = {"jitter_px": repr(trip), "speed_error": "each tick, on the way to the far edge"}
+        if "drift_m" in needs.tolerances:
+            length_m = min(needs.world_m, MAX_VERIFY_TICKS * needs.step_m)
+            trip = Trip(length_m, needs.slowest_mps, needs.tick_hz, needs.world_m - length_m)
+            drift_m = compare(trip, **options).summary.max_drift_m.iloc[0]
+            measured["drift_m"] = drift_m * needs.world_m / length_m
+            scaled = ", scaled up to the whole world" if length_m < needs.world_m else ""
+            runs["drift_m"] = f"{trip!r}{scaled}"
+        table = pd.DataFrame(
+            {
+                "measured": measured,
+                "bound": needs.bounds(name, self.threshold_m),
+                "tolerance": needs.tolerances,
+            }
+        )
+        table = table.assign(met=table.measured <= table.tolerance, run=pd.Series(runs))
+        return Verification(name, table)
+
+    def _reasons(self) -> list[str]:
+        needs = self.needs
+        reasons = [
+            f"Jitter: a float32 shader misplaces a vertex by at most 13 × 2^-24 of its distance "
+            f"from the origin, and {metres(needs.screen.nearest_m)} from the eye one pixel is "
+            f"{metres(1 / needs.screen.px_per_m)}.",
+            f"Speed: each tick errs by at most half a spacing, and the slowest step is "
+            f"{metres(needs.step_m)}.",
+            f"Drift: all {needs.ticks:,} ticks of the slowest crossing may err the same way.",
+        ]
+        limits = ", ".join(f"{name} ≤ {most:g}" for name, most in needs.tolerances.items())
+        return [*reasons[: len(needs.tolerances)], f"Worst cases, against {limits}:"]
+
+    def __repr__(self) -> str:
+        table = self.working.to_string(index=False, na_rep="", float_format="{:,.6g}".format)
+        return "\n".join([self.verdict, *self._reasons(), table])
+
+    def _repr_html_(self) -> str:
+        reasons = "<br>".join(map(html.escape, self._reasons()))
+        table = self.working.to_html(index=False, na_rep="", float_format="{:,.6g}".format)
+        return f"<p><b>{html.escape(self.verdict)}</b></p><p>{reasons}</p>{table}"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Verification:
+    """What a run measured, beside each bound and tolerance. True if it `passed`."""
+
+    technique: str
+    table: pd.DataFrame
+
+    @property
+    def passed(self) -> bool:
+        return bool(self.table.met.all())
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    @property
+    def _title(self) -> str:
+        return f"{self.technique} {'met every' if self.passed else 'broke a'} tolerance"
+
+    def __repr__(self) -> str:
+        return f"{self._title}\n{self.table.to_string()}"
+
+    def _repr_html_(self) -> str:
+        return f"<p><b>{self._title}</b></p>{self.table.to_html(float_format='{:.3g}'.format)}"
+
+
+def advise(
+    world_m: float,
+    nearest_m: float = 0.5,
+    max_jitter_px: float = 0.5,
+    *,
+    height_px: float = 1080.0,
+    fov_deg: float = 60.0,
+    tick_hz: float = 60.0,
+    slowest_mps: float = 1.0,
+    max_speed_error: float = 0.01,
+    max_drift_m: float | None = None,
+) -> Advice:
+    """The simplest technique, and the largest power-of-two threshold, that meet the tolerances.
+
+    `world_m` is the farthest that anything gets from world zero. `max_speed_error` is a share of
+    `slowest_mps`, and `max_drift_m` is for going all of `world_m` at that speed. From the
+    simplest, the candidates are `float32`, `simbox` and `camera-relative`.
+    """
+    tolerances = {
+        "jitter_px": errors.positive("max_jitter_px", max_jitter_px),
+        "speed_error": errors.positive("max_speed_error", max_speed_error),
+    }
+    if max_drift_m is not None:
+        tolerances["drift_m"] = errors.positive("max_drift_m", max_drift_m)
+    needs = Needs(
+        errors.within("world_m", errors.positive("world_m", world_m), 1e-3, MAX_COORDINATE_M),
+        Screen(nearest_m, height_px, fov_deg),
+        errors.within("tick_hz", errors.positive("tick_hz", tick_hz), 1e-6, 1e9),
+        errors.within("slowest_mps", errors.positive("slowest_mps", slowest_mps), 1e-12, 1e9),
+        tolerances,
+    )
+    powers = range(math.ceil(math.log2(needs.world_m)) - 1, int(math.log2(MIN_THRESHOLD_M)) - 1, -1)
+    boxes = [("simbox", 2.0**power) for power in powers]
+    rows, limits = [], []
+    for technique, threshold_m in [("float32", None), *boxes, ("camera-relative", None)]:
+        bounds = needs.bounds(technique, threshold_m)
+        limit, share = needs.tightest(bounds)
+        limits.append(_WORDS[limit])
+        rows.append(
+            {"technique": technique, "threshold_m": threshold_m, **bounds, "met": share <= 1}
+        )
+        if share <= 1:
+            break
+    working = pd.DataFrame(rows[:1] + rows[1:][-3:]).astype({"threshold_m": float})
+    if share > 1:
+        return Advice(None, None, limits[-1], _hopeless(needs, limit), working, needs)
+    limit = limits[-2:][0]
+    verdict = {
+        "float32": f"No shift is needed: float32 meets every tolerance, {limit} most narrowly.",
+        "simbox": f"Use simbox with a threshold of {threshold_m or 0:,.0f} m. The {limit} "
+        "tolerance rules out a larger one.",
+        "camera-relative": f"Use camera-relative, on float64 state. No float32 position meets the "
+        f"{limit} tolerance, even with a shift every {MIN_THRESHOLD_M:g} m.",
+    }[technique]
+    return Advice(technique, threshold_m, limit, verdict, working, needs)
+
+
+def _hopeless(needs: Needs, limit: str) -> str:
+    start = f"Nothing meets the {_WORDS[limit]} tolerance"
+    floor_px = needs.screen.jitter_bound_px(0.0)
+    if limit == "jitter_px" and floor_px > needs.tolerances[limit]:
+        return f"{start}: even at the origin, a float32 shader may err by {floor_px:.2g} px."
+    return (
+        f"{start}: float64 itself is the limit. Its steps are {metres(needs.world_spacing_m)} at "
+        f"{needs.world_m:.3g} m. Divide the world into regions, each with its own coordinates."
+    )
+
+
+def _speed_error(needs: Needs, name: str, threshold_m: float) -> float:
+    """The worst single tick, as a share of the step, at the far edge of the world and the box."""
+    step_m = np.array([needs.step_m, 0.0, 0.0])
+    center_m = np.array([max(needs.world_m - threshold_m, 0.0), 0.0, 0.0])
+    ticks = max(min(_SPEED_TICKS, int(threshold_m / needs.step_m)), 1)
+    start_m = np.array([needs.world_m, 0.0, 0.0]) - ticks * step_m
+    twin, worst_m = Twin(TECHNIQUES[name], start_m, center_m, threshold_m), 0.0
+    for _ in range(ticks):
+        before_m = twin.local_m[0]
+        twin.advance(step_m, center_m, threshold_m)
+        worst_m = max(worst_m, abs(twin.local_m[0] - before_m - needs.step_m))
+    return worst_m / needs.step_m

@@ -1,0 +1,110 @@
+"""Experiments on what moves: drift, wrong speed, a float32 clock, and shift thrashing."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simkit import errors
+from simkit.precision import predictions
+from simkit.precision.comparison import compare
+from simkit.precision.experiment import Experiment, tidy
+from simkit.precision.results import metres
+from simkit.precision.trip import Trip, distances
+from simkit.space.techniques import HYSTERESIS, advance_in_float32, move_among_cells
+
+_SPEED_TICKS = 16
+
+
+def drift(trip: Trip | None = None, thresholds_m: ArrayLike = (8192, 4096, 1024)) -> Experiment:
+    """The error that adding float32 steps piles up, with no shift and at each threshold."""
+    trip = Trip() if trip is None else trip
+    chosen_m = distances("thresholds_m", thresholds_m)[::-1].tolist()
+    cases = {}
+    for threshold_m in [None, *chosen_m]:
+        runs = compare(trip, "simbox", threshold_m) if threshold_m else compare(trip, "float32")
+        series = runs.series
+        known = predictions.drift_m(trip, threshold_m) if trip.straight else None
+        cases[f"shift at {threshold_m:,.12g} m" if threshold_m else "no shift"] = {
+            "travelled_km": series.travelled_m / 1000,
+            "drift_m": series.drift_m,
+            "predicted": np.interp(series.travelled_m, *known) if known else math.nan,
+        }
+    style = {"xlabel": "distance travelled (km)", "ylabel": "drift (m)", "yscale": "symlog"}
+    return Experiment("Shifting only reduces drift", tidy(cases), "predicted", style)
+
+
+def wrong_speed(
+    speeds_mps: ArrayLike = (0.9, 5.0, 27.78),
+    distances_m: ArrayLike | None = None,
+    tick_hz: float = 60.0,
+) -> Experiment:
+    """The speed that a float32 position really has, against its distance from the origin."""
+    rate_hz = errors.within("tick_hz", tick_hz, 1e-6, 1e9)
+    places_m = distances("distances_m", distances_m, np.geomspace(1e3, 3e7, 400))
+    cases = {}
+    for speed_mps in distances("speeds_mps", speeds_mps).tolist():
+        step_m = speed_mps / rate_hz
+        # The first step rounds the start, and settles a tie on its even side.
+        start_m = moved_m = advance_in_float32(0.0, places_m, step_m, 0.0, 0.0)[1]  # type: ignore[arg-type]
+        for _ in range(_SPEED_TICKS):
+            moved_m = advance_in_float32(0.0, moved_m, step_m, 0.0, 0.0)[1]
+        share = (moved_m - start_m) / _SPEED_TICKS / step_m
+        cases[f"{speed_mps:.12g} m/s"] = {
+            "distance_m": places_m,
+            "share_of_speed": share,
+            "predicted": predictions.rounded_step_m(step_m, start_m) / step_m,
+            "speed_mps": share * speed_mps,
+        }
+    style = {"xlabel": "distance from the origin (m)", "ylabel": "speed / true speed"}
+    title = f"At {rate_hz:g} Hz, a float32 position moves at the wrong speed, and then stalls"
+    return Experiment(title, tidy(cases), "predicted", style | {"xscale": "log"})
+
+
+def clock(duration_s: float = 3600.0, tick_hz: float = 60.0) -> Experiment:
+    """A clock that adds float32(1 / tick_hz) at each tick. It is a trip at one unit a second."""
+    trip = Trip(errors.positive("duration_s", duration_s), 1.0, tick_hz)
+    series = compare(trip, "float32", max_rows=600).series
+    predicted_s = [predictions.float32_sum_m(0, trip.step_m, n) for n in series.tick.tolist()]
+    columns = {
+        "time_s": series.travelled_m,
+        "error_s": series.drift_m,
+        "predicted": predicted_s - series.travelled_m,
+        "clock_s": series.travelled_m + series.drift_m,
+    }
+    title = f"After {duration_s:,g} s, a float32 clock reads {columns['clock_s'].iloc[-1]:,.4f} s"
+    style = {"xlabel": "true time (s)", "ylabel": "clock minus true time (s)"}
+    return Experiment(title, tidy({"float32": columns}), "predicted", style)
+
+
+def thrashing(
+    sway_m: float = 0.5,
+    sway_hz: float = 1.0,
+    cell_m: float = 1024.0,
+    hysteresis_m: float | None = None,
+    duration_s: float = 20.0,
+) -> Experiment:
+    """Shifts made at 60 Hz by something that sways `sway_m` to either side of a cell's edge."""
+    cell_m, sway_hz = errors.positive("cell_m", cell_m), errors.within("sway_hz", sway_hz, 1e-3, 10)
+    sway_m = errors.within("sway_m", errors.positive("sway_m", sway_m), 0, cell_m / 2)
+    wanted_m = HYSTERESIS * cell_m if hysteresis_m is None else hysteresis_m
+    margin_m = errors.within("hysteresis_m", wanted_m, 0, cell_m / 2)
+    time_s = np.arange(round(errors.within("duration_s", duration_s, 0.1, 3600) * 60) + 1) / 60
+    path_m = cell_m / 2 - sway_m * np.cos(2 * np.pi * sway_hz * time_s)
+    cases = {}
+    for name, past_m in (("no hysteresis", 0.0), (f"{metres(margin_m)} of hysteresis", margin_m)):
+        anchors_m, local_m = [0.0], path_m[0]
+        for step_m in np.diff(path_m):
+            anchor_m, local_m = move_among_cells(anchors_m[-1], local_m, step_m, cell_m, past_m)
+            anchors_m.append(anchor_m)
+        # Two shifts in each sway, as it passes `past_m` beyond the edge; none if it never does.
+        first_turns = math.acos(-min(past_m / sway_m, 1)) / (2 * math.pi)
+        shifts = np.floor(2 * (sway_hz * time_s - first_turns)) + 1
+        cases[name] = {
+            "time_s": time_s,
+            "shifts": np.cumsum(np.diff(anchors_m, prepend=0.0) != 0),
+            "predicted": shifts * (sway_m > past_m),
+        }
+    title = f"Swaying {metres(sway_m)} to either side of a cell's edge"
+    style = {"xlabel": "time (s)", "ylabel": "shifts so far"}
+    return Experiment(title, tidy(cases), "predicted", style)

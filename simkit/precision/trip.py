@@ -1,0 +1,217 @@
+"""A Trip: the true motion that every technique is asked to follow."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from simkit import errors
+from simkit.rail import Track
+from simkit.space.transforms import Floats
+from simkit.world import Simulation
+
+MAX_TICKS = 200_000_000  # 92,000 km at the default speed and rate.
+MAX_COORDINATE_M = 1e18  # 100 light years, where float64 itself has steps of 128 m.
+STRETCH_TICKS = 4096  # Worked on at a time: it fits the CPU's cache, however long the trip.
+LINE_SPEED_MPS = 27.78  # 100 km/h.
+_TELEMETRY = ["time_s", "x_m", "y_m", "z_m"]
+
+
+class Stretch(NamedTuple):
+    """Consecutive ticks. Vectors are (3, n), and hold what is true at the end of each tick."""
+
+    ticks_before: int
+    fresh: bool  # The trip begins here, or resumes after a teleport.
+    start_m: Floats  # Where it last did so.
+    offsets_m: Floats  # From `start_m`, so that the reference keeps its digits far out.
+    steps_m: Floats
+    directions: Floats
+    travelled_m: Floats
+
+    def head(self, ticks: int) -> "Stretch":
+        return Stretch(*self[:3], *(np.ascontiguousarray(a[..., :ticks]) for a in self[3:]))
+
+
+class _Leg(NamedTuple):
+    ticks: int
+    start_m: Floats
+    world_m: Callable[[Floats], Floats] | None  # (3, n) at tick numbers; None on a straight run.
+
+
+class Trip:
+    """A straight run along +x, to the nearest whole tick. See also `along` and `recorded`."""
+
+    def __init__(
+        self,
+        length_m: float = 500e3,
+        speed_mps: float = LINE_SPEED_MPS,
+        tick_hz: float = 60.0,
+        start_m: float = 0.0,
+    ) -> None:
+        self._length_m = errors.positive("length_m", length_m)
+        self._speed_mps = errors.positive("speed_mps", speed_mps)
+        self._tick_hz = errors.positive("tick_hz", tick_hz)
+        self._start_m = errors.within("start_m", start_m, -MAX_COORDINATE_M, MAX_COORDINATE_M)
+        ticks = _whole_ticks(self._length_m / self._speed_mps * self._tick_hz)
+        errors.within("the trip's length_m", ticks * self.step_m, 0, MAX_COORDINATE_M)
+        self._legs = [_Leg(ticks, np.array([self._start_m, 0.0, 0.0]), None)]
+        self._kind = "straight"
+
+    @classmethod
+    def along(
+        cls,
+        track: Track,
+        speed_mps: float = LINE_SPEED_MPS,
+        tick_hz: float = 60.0,
+        start_m: float = 0.0,
+        length_m: float | None = None,
+    ) -> Self:
+        """A run at a steady speed from chainage `start_m`, by default to the end of the track."""
+        if not hasattr(track, "pose") or not hasattr(track, "length_m"):
+            raise errors.SimkitError(f"track must be a rail.Track, not {errors.brief(track)}")
+        left_m = track.length_m - errors.within("start_m", start_m, 0, track.length_m)
+        wanted_m = left_m if length_m is None else errors.within("length_m", length_m, 0, left_m)
+        trip = cls(wanted_m, speed_mps, tick_hz, start_m)
+
+        def world_m(ticks: Floats) -> Floats:
+            chainages_m = np.minimum(trip.start_m + ticks * trip.step_m, track.length_m)
+            return track.pose(chainages_m)[:, :3, 3].T
+
+        trip._legs = [_Leg(trip.ticks, world_m(np.zeros(1))[:, 0], world_m)]
+        trip._kind = "along a track"
+        return trip
+
+    @classmethod
+    def recorded(cls, drive: Simulation | pd.DataFrame, tick_hz: float | None = None) -> Self:
+        """The focus's path in a Simulation, or in its `telemetry`, straight between the readings.
+
+        A teleport or a change of focus starts every technique afresh, as it does the twins.
+        """
+        if tick_hz is None:
+            tick_hz = drive.tick_hz if isinstance(drive, Simulation) else 60.0
+        rate_hz = errors.positive("tick_hz", tick_hz)
+        pieces = _unbroken(drive.telemetry if isinstance(drive, Simulation) else drive)
+        length_m = sum(np.linalg.norm(np.diff(p[:, 1:], axis=0), axis=1).sum() for p in pieces)
+        duration_s = sum(p[-1, 0] - p[0, 0] for p in pieces)
+        if not (length_m and duration_s):
+            raise errors.SimkitError("nothing moved in this telemetry: drive first, with sim.run")
+        trip = cls(length_m, length_m / duration_s, rate_hz)
+        trip._legs, trip._kind = [_replay(piece, rate_hz) for piece in pieces], "recorded"
+        return trip
+
+    @property
+    def length_m(self) -> float:
+        return self._length_m
+
+    @property
+    def speed_mps(self) -> float:
+        """Of a recorded trip, the mean."""
+        return self._speed_mps
+
+    @property
+    def tick_hz(self) -> float:
+        return self._tick_hz
+
+    @property
+    def start_m(self) -> float:
+        return self._start_m
+
+    @property
+    def step_m(self) -> float:
+        return self._speed_mps / self._tick_hz
+
+    @property
+    def ticks(self) -> int:
+        return sum(leg.ticks for leg in self._legs)
+
+    @property
+    def straight(self) -> bool:
+        return self._legs[0].world_m is None
+
+    def stretches(self) -> Iterator[Stretch]:
+        before, travelled_m, direction = 0, 0.0, np.zeros(3)
+        for leg in self._legs:
+            for first in range(0, leg.ticks, STRETCH_TICKS):
+                ticks = np.arange(first, min(first + STRETCH_TICKS, leg.ticks) + 1, dtype=float)
+                if leg.world_m is None:
+                    motion = _straight(ticks[1:], self.step_m)
+                else:
+                    motion = _winding(leg.world_m(ticks), leg.start_m, travelled_m, direction)
+                stretch = Stretch(before + first, first == 0, leg.start_m, *motion)
+                travelled_m, direction = stretch.travelled_m[-1], stretch.directions[:, -1]
+                yield stretch
+            before += leg.ticks
+
+    def __repr__(self) -> str:
+        start = f" from {self._start_m / 1000:,.6g} km" if self._start_m else ""
+        return (
+            f"Trip({self._kind}, {self._length_m / 1000:,.6g} km{start} at "
+            f"{self._speed_mps:.6g} m/s, {self.ticks:,} ticks at {self._tick_hz:g} Hz)"
+        )
+
+
+def distances(name: str, values: ArrayLike | None, default: ArrayLike = ()) -> Floats:
+    """`values` as a sorted flat array, if they are distances that a trip could reach."""
+    array = np.unique(errors.finite_array(name, default if values is None else values))
+    if not 0 < len(array) <= 10_000 or array[0] <= 0 or array[-1] > MAX_COORDINATE_M:
+        raise errors.SimkitError(
+            f"{name} must be 1 to 10,000 numbers above 0 and up to {MAX_COORDINATE_M:g}, "
+            f"not {errors.brief(values)}"
+        )
+    return array
+
+
+def _whole_ticks(ticks: float) -> int:
+    if not ticks <= MAX_TICKS:
+        raise errors.SimkitError(
+            f"this trip takes {ticks:,.3g} ticks, and the limit is {MAX_TICKS:,}; "
+            "make it shorter or faster, and give a start_m to begin far out"
+        )
+    return max(round(ticks), 1)
+
+
+def _straight(ticks: Floats, step_m: float) -> tuple[Floats, Floats, Floats, Floats]:
+    """The reference is n v dt: one product, and so one rounding however long the trip."""
+    offsets_m, steps_m, directions = np.zeros((3, 3, len(ticks)))
+    offsets_m[0], steps_m[0], directions[0] = ticks * step_m, step_m, 1.0
+    return offsets_m, steps_m, directions, offsets_m[0]
+
+
+def _winding(
+    world_m: Floats, start_m: Floats, travelled_m: float, direction: Floats
+) -> tuple[Floats, Floats, Floats, Floats]:
+    world_m = np.ascontiguousarray(world_m)
+    steps_m = np.diff(world_m)
+    lengths_m = np.linalg.norm(steps_m, axis=0)
+    moving = lengths_m > 0
+    # What stands still keeps the direction in which it last moved.
+    known = np.column_stack([direction, steps_m[:, moving] / lengths_m[moving]])
+    directions = np.ascontiguousarray(known[:, np.cumsum(moving)])
+    return world_m[:, 1:] - start_m[:, None], steps_m, directions, travelled_m + lengths_m.cumsum()
+
+
+def _unbroken(telemetry: Any) -> list[Floats]:
+    """Rows of (time, x, y, z), cut wherever the focus jumped."""
+    if not isinstance(telemetry, pd.DataFrame) or not set(_TELEMETRY) <= set(telemetry.columns):
+        raise errors.SimkitError(
+            f"drive must be a Simulation, or a DataFrame with the columns {', '.join(_TELEMETRY)}"
+        )
+    rows = errors.finite_array("the telemetry", telemetry[_TELEMETRY].to_numpy())
+    if (np.diff(rows[:, 0]) < 0).any():
+        raise errors.SimkitError("the telemetry's time_s must never decrease")
+    errors.within("the telemetry's coordinates", np.abs(rows).max(initial=0), 0, MAX_COORDINATE_M)
+    jumps = np.isin(np.asarray(telemetry.get("reset", ""), str), ["teleport", "focus"])
+    pieces = np.split(rows, np.flatnonzero(jumps))
+    return [piece for piece in pieces if len(piece) and piece[-1, 0] > piece[0, 0]]
+
+
+def _replay(rows: Floats, tick_hz: float) -> _Leg:
+    times_s, *axes_m = np.ascontiguousarray(rows.T)
+
+    def world_m(ticks: Floats) -> Floats:
+        return np.array([np.interp(times_s[0] + ticks / tick_hz, times_s, m) for m in axes_m])
+
+    ticks = _whole_ticks((times_s[-1] - times_s[0]) * tick_hz)
+    return _Leg(ticks, world_m(np.zeros(1))[:, 0], world_m)
