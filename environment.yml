@@ -8,6 +8,7 @@ dependencies:
   - bqplot>=0.12.45
   - defusedxml>=0.7
   - ipywidgets>=8.1
+  - joblib>=1.4
   - jupyterlab>=4.2
   - matplotlib-base>=3.8
   - numba>=0.61
