@@ -69,19 +69,21 @@ def without_bad_fixes(line: Floats, notes: Notes) -> Floats:
 
 
 def noise_m(line: Floats) -> Floats:
-    """The scatter about each point, from how erratically the curvature changes nearby."""
+    """The scatter about each point.
+
+    Noise makes the curvature swing back and forth from one point to the next, while a real curve
+    keeps changing the same way. So only changes that undo each other count.
+    """
     if len(line) < 12:
         return np.zeros(len(line))
     steps_m = surface.steps_m(line)
-    spans_m = np.maximum(steps_m[:-1] + steps_m[1:], 1e-9)
-    aside_m = np.sin(surface.turns_rad(line)[1:-1] / 2) * 2 * steps_m[:-1] * steps_m[1:] / spans_m
-    bends = aside_m / np.maximum(steps_m[:-1] * steps_m[1:], 1e-9)
+    bends = 2 * np.sin(surface.turns_rad(line)[1:-1] / 2) / (steps_m[:-1] + steps_m[1:])
     areas_m2 = steps_m[:-1] * steps_m[1:]
-    erratic_m = np.abs(np.diff(bends)) * np.minimum(areas_m2[:-1], areas_m2[1:])
-    # For independent errors of deviation 1, the median of this difference is 1.5.
-    scatter_m = np.pad(
-        median_filter(erratic_m, min(41, len(erratic_m) | 1), mode="mirror") / 1.5, (1, 2), "edge"
-    )
+    changes_m = np.diff(bends) * np.minimum(areas_m2[:-1], areas_m2[1:])
+    undone_m2 = -changes_m[:-1] * changes_m[1:]
+    # For independent errors of deviation 1, the median of this product is 1.4.
+    variances_m2 = median_filter(undone_m2, min(61, len(undone_m2) | 1), mode="mirror") / 1.4
+    scatter_m = np.pad(np.sqrt(np.maximum(variances_m2, 0)), 2, "edge")
     # Between points that are far apart, the changes are the line's own.
     dense = np.clip(2 - np.pad(usual_steps_m(steps_m), (0, 1), "edge") / 75, 0, 1)
     return np.minimum(scatter_m, _MAX_NOISE_M) * dense
@@ -121,7 +123,7 @@ def reversals(line: Floats) -> Indices:
     outward = surface.unit(line[at] - line[behind]) + surface.unit(line[at] - line[ahead])
     tips: list[int] = []
     previous = 0
-    for k, point in enumerate(at):  # Of the points round one reversal, keep the outermost.
+    for k, point in enumerate(at.tolist()):  # Of the points round one reversal, keep the outermost.
         if not tips or point >= ahead[previous] or outward[k] @ outward[previous] < 0:
             tips.append(point)
             previous = k
@@ -153,7 +155,7 @@ def untangled(line: Floats, tips: Indices, notes: Notes) -> Mask:
         steps_m, turns = surface.steps_m(points), surface.turns_rad(points)
         turns[fixed[kept]] = 0
         along_m, turned = surface.running_m(steps_m), surface.running_m(turns)
-        short = np.pad(np.minimum(steps_m[:-1], steps_m[1:]) < LEG_M / 2, 1)
+        short = np.pad(np.maximum(steps_m[:-1], steps_m[1:]) < LEG_M, 1)
         cusps = (np.abs(turns) > _CUSP_RAD) & short | (np.abs(turns) > math.radians(150))
         # A curl is a cusp spread over a few points.
         cusps |= (

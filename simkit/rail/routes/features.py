@@ -84,7 +84,8 @@ def stations(
         (at_m, away_m[i], names[i]) for i in near for at_m in locator.passes_m(places[i], away_m[i])
     )
     found: list[Station] = []
-    merged, last_m = [], {}
+    merged: list[str] = []
+    last_m: dict[str, float] = {}
     for at_m, _, name in stops:
         if at_m - last_m.get(name, -np.inf) < _SAME_STATION_M or (
             found and at_m - found[-1].chainage_m < _SAME_STOP_M

@@ -10,15 +10,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.linalg import solveh_banded
+from scipy.ndimage import gaussian_filter1d
 
 from simkit.rail.routes import surface
 from simkit.space.transforms import Floats
 
-MIN_RADIUS_M = 20.0  # A tight tram curve.
+MIN_RADIUS_M = 15.0  # The tightest of tram curves.
+_CORNER_RADIUS_M = 25.0
 _WIDEST_M, _NARROWEST_M = 300.0, 6.0
 _NODES_PER_BANDWIDTH = 3
 _PROBE_M = 60.0
-_SLACK_M = 4.0  # Maps are rarely better than this.
+_SLACK_M = 5.0  # Maps are rarely better than this.
 _LENGTH_SLACK = 0.002  # Cutting a curve of radius R by d shortens it by d / R.
 
 
@@ -33,31 +35,62 @@ class Plan(NamedTuple):
 def fit(line: Floats, scatter_m: Floats) -> Plan:
     probes, given = _probes(line)
     along_m = surface.running_m(surface.steps_m(probes))
-    allowed_m = np.interp(along_m, along_m[given], 0.3 + 2.5 * scatter_m + _corner_slack_m(line))
-    wanted_m = np.full(len(probes), min(_WIDEST_M, along_m[-1] / 2))
-    least_m = np.full(len(probes), min(_NARROWEST_M, along_m[-1] / 2))
+    corners_m = np.zeros(len(probes))
+    corners_m[given] = _CORNER_RADIUS_M * (1 / np.cos(surface.turns_rad(line).clip(-2, 2) / 2) - 1)
+    allowed_m = np.interp(along_m, along_m[given], 0.3 + 3.5 * scatter_m + _sparse_slack_m(line))
+    allowed_m -= surface.lower_envelope(along_m, -corners_m, 0.2)
+
+    widths_m = np.full(len(probes), min(_WIDEST_M, along_m[-1] / 2))
     for _ in range(30):
-        floor_m = -surface.lower_envelope(along_m, -least_m, 0.3)
-        widths_m = np.maximum(surface.lower_envelope(along_m, wanted_m, 0.3), floor_m)
+        widths_m = surface.lower_envelope(along_m, widths_m, 0.3)
         curve = _smoothed(probes, along_m, widths_m)
-        offsets, ahead = curve(along_m) - probes, surface.unit(curve(along_m, 1))
-        slid_m = surface.dot(offsets, ahead)
-        aside_m = np.abs(surface.dot(offsets, np.cross(surface.up(probes), ahead)))
+        offsets = curve(along_m) - probes
         sharpness = np.interp(along_m, curve.x, np.abs(_curvatures(curve(curve.x))))
         slack_m = _LENGTH_SLACK / np.maximum(sharpness, _LENGTH_SLACK / _SLACK_M)
-        strays = np.hypot(aside_m, slid_m / 4) / (allowed_m + slack_m)
-        tight = (sharpness > 1 / MIN_RADIUS_M) & (widths_m < 3 * MIN_RADIUS_M)
-        loose = (strays > 1) & (widths_m > 1.01 * floor_m)
-        if not (tight.any() or loose.any()):
+        # Sliding along the line matters less than leaving it.
+        off_m = np.maximum(_aside_m(probes, offsets, curve(along_m, 1)), surface.norm(offsets) / 4)
+        strays = off_m / (allowed_m + slack_m)
+        loose = (strays > 1) & (widths_m > 1.01 * _NARROWEST_M)
+        if not loose.any():
             break
-        least_m[tight] = 1.2 * widths_m[tight]
-        wanted_m[loose] = (widths_m * np.clip(strays, 1.5, 8) ** -0.4)[loose]
-    ecef_m = curve(curve.x)
+        widths_m[loose] = np.maximum(widths_m * strays.clip(1.5, 8) ** -0.4, _NARROWEST_M)[loose]
+
+    # Smoothing draws every curve inwards. Smoothing what it took away gives the length back.
+    curve = _smoothed(probes - offsets, along_m, widths_m)
+    ecef_m = _opened(curve(curve.x))
     curvatures, chords_m = _curvatures(ecef_m), surface.steps_m(ecef_m)
     bends = (curvatures[:-1] + curvatures[1:]) / 2 * chords_m
     chainages_m = surface.running_m(chords_m * (1 + np.minimum(bends**2, 1) / 24))  # Chord to arc.
-    at_m = np.interp(along_m[given], curve.x, chainages_m)
-    return Plan(chainages_m, ecef_m, curvatures, at_m, aside_m[given])
+    final, at_m = CubicSpline(curve.x, ecef_m), along_m[given]
+    moved_m = _aside_m(line, final(at_m) - line[:, :3], final(at_m, 1))
+    return Plan(chainages_m, ecef_m, curvatures, np.interp(at_m, curve.x, chainages_m), moved_m)
+
+
+def _opened(ecef_m: Floats) -> Floats:
+    """The curve with every turn that is too tight spread out, and its length kept.
+
+    Turning the chords shifts all that follows them; that shift is faded out over a few 100 m.
+    """
+    for _ in range(20):
+        if np.abs(_curvatures(ecef_m)).max() <= 1 / MIN_RADIUS_M:
+            break
+        chords, along_m = np.diff(ecef_m, axis=0), surface.running_m(surface.steps_m(ecef_m))
+        middles_m = (along_m[:-1] + along_m[1:]) / 2
+        headings, slope = np.cumsum(surface.turns_rad(ecef_m)[:-1]), 0.8 / MIN_RADIUS_M
+        below, above = (surface.lower_envelope(middles_m, s * headings, slope) for s in (1, -1))
+        turns = ((below - above) / 2 - headings)[:, None]
+        left = np.cross(surface.up(ecef_m[1:]), chords)
+        shifts_m = np.zeros_like(ecef_m)
+        shifts_m[1:] = np.cumsum(chords * (np.cos(turns) - 1) + left * np.sin(turns), axis=0)
+        grid_m = np.arange(0, along_m[-1] + 50, 25.0)
+        trend_m = np.column_stack([np.interp(grid_m, along_m, axis) for axis in shifts_m.T])
+        trend_m = gaussian_filter1d(trend_m, 4, axis=0, mode="nearest")
+        ecef_m = ecef_m + shifts_m - CubicSpline(grid_m, trend_m)(along_m)
+    return ecef_m
+
+
+def _aside_m(points: Floats, offsets: Floats, ahead: Floats) -> Floats:
+    return np.abs(surface.dot(offsets, surface.unit(np.cross(surface.up(points), ahead))))
 
 
 def _probes(line: Floats) -> tuple[Floats, surface.Indices]:
@@ -80,7 +113,7 @@ def _probes(line: Floats) -> tuple[Floats, surface.Indices]:
     return np.vstack([probes, line[-1, :3]]), np.append(0, np.cumsum(parts))
 
 
-def _corner_slack_m(line: Floats) -> Floats:
+def _sparse_slack_m(line: Floats) -> Floats:
     """Where points are few, the true line rounds each corner by an unknown amount."""
     steps_m = surface.steps_m(line)
     shorter_m = np.pad(np.minimum(steps_m[:-1], steps_m[1:]), 1)

@@ -52,7 +52,7 @@ def _sampled(at_m: Floats, heights_m: Floats, grid_m: Floats) -> Floats:
     cell = np.rint(at_m / grid_m[1]).astype(int)
     points = np.bincount(cell)
     means = (np.bincount(cell, v)[points > 0] / points[points > 0] for v in (at_m, heights_m))
-    return np.interp(grid_m, *means)
+    return np.interp(grid_m, next(means), next(means))
 
 
 def _nearest_climbable(heights_m: Floats, rise_m: float) -> Floats:

@@ -28,7 +28,7 @@ def read_markup(text: str, source: Source) -> None:
             "remove its <!DOCTYPE>"
         ) from None
     except SAXParseException as error:
-        line = error.getLineNumber() + text.count("\n", 0, len(text) - len(body))
+        line = (error.getLineNumber() or 1) + text.count("\n", 0, len(text) - len(body))
         cause = error.getMessage()
         if cause.startswith(("no element", "unclosed")):
             cause = "it ends too soon; the file may be cut short"

@@ -17,9 +17,10 @@ from simkit.rail.routes.surface import Indices, Mask
 from simkit.space.transforms import Floats
 
 _SAME_M = 0.5  # An end this close to a point is that point.
-_NEAR_M = 30.0  # Wider than double track, and than most slips in digitising.
+NEAR_M = 30.0  # Wider than double track, and than most slips in digitising.
 _SPACING_M = 20.0  # Nodes are added, so that an end can meet a long straight anywhere.
 _MAX_NODES_ADDED = 500_000
+_NEIGHBOURS = 32
 _LEAP_COST = 3.0  # For each metre without rails, so that a path keeps to them where it can.
 _SEARCH_BUDGET = 3_000_000  # Nodes visited in looking for the farthest pair of ends.
 
@@ -59,44 +60,43 @@ class _Network:
         firsts = np.flatnonzero(np.diff(self.owners, prepend=-1))
         lasts = np.append(firsts[1:], len(self.nodes)) - 1
         self.ends = np.column_stack([firsts, lasts]).ravel()
-        inward = np.column_stack([np.minimum(firsts + 3, lasts), np.maximum(lasts - 3, firsts)])
-        self._outward = surface.unit(self.nodes[self.ends] - self.nodes[inward.ravel()])
+        inward = self._on(self.ends, np.tile([3, -3], len(pieces)))
+        self._outward = surface.unit(self.nodes[self.ends] - self.nodes[inward])
         self.open_ends = self.ends
 
     def link_ends(self) -> None:
         """Links each end to the points it lies on or, failing that, to each piece that is near."""
-        reach_m = max(_NEAR_M, self.spacing_m)
-        ends = self.ends[:, None]
+        reach_m = max(NEAR_M, self.spacing_m)
+        ends, partners = self.ends[:, None], self.ends.reshape(-1, 2)[:, ::-1].reshape(-1, 1)
         apart_m, near = self.tree.query(
-            self.nodes[self.ends, :3], 48, distance_upper_bound=1.5 * reach_m
+            self.nodes[self.ends, :3], _NEIGHBOURS, distance_upper_bound=1.5 * reach_m
         )
         near = np.where(np.isfinite(apart_m), near, ends)
-        offsets = self.nodes[near, :3] - self.nodes[ends, :3]
-        ahead = surface.dot(surface.unit(offsets), self._outward[:, None]) > -0.3
-        own = self.owners[near] == self.owners[ends]
-        closes = own & (near == self.ends[np.arange(len(ends)) ^ 1, None]) & ahead
-        other = (~own | closes) & (near != ends)
+
+        def onward(start: Indices, stop: Indices) -> Mask:
+            """Whether the way from `start` to `stop` does anything but lead back from the end."""
+            way = surface.unit(self.nodes[stop] - self.nodes[start])
+            return (start != stop) & (surface.dot(way, self._outward[:, None]) > -0.3)
+
+        ahead = onward(ends, near)
+        closes_ring = (near == partners) & (ahead | (apart_m <= _SAME_M))
+        other = (self.owners[near] != self.owners[ends]) | closes_ring
         same = other & (apart_m <= _SAME_M)
-        # What touches an end carries on from it, unless it only runs back alongside.
-        beyond = self.nodes[np.clip(near[..., None] + (-3, 3), 0, len(self.nodes) - 1), :3]
-        onward = (
-            surface.dot(
-                surface.unit(beyond - self.nodes[near, None, :3]), self._outward[:, None, None]
-            )
-            > -0.3
-        )
-        onward &= (
-            self.owners[np.clip(near[..., None] + (-3, 3), 0, len(self.nodes) - 1)]
-            == self.owners[near, None]
-        )
-        carried = other & onward.any(axis=2)
-        linked = same | (other & (apart_m <= reach_m) & ~(same & carried).any(axis=1)[:, None])
+        carries_on = other & (onward(near, self._on(near, -3)) | onward(near, self._on(near, 3)))
+        met = (same & carries_on).any(axis=1)
+        linked = same | (other & (apart_m <= reach_m) & ~met[:, None])
         end, rank = np.nonzero(linked)
         pairs = np.column_stack([self.ends[end], near[end, rank]])
         # The nearest node of each other piece is enough, and they come nearest first.
         nearest = np.unique(end * len(self.ends) + self.owners[pairs[:, 1]], return_index=True)[1]
         self.links = np.vstack([pairs[nearest], pairs[same[end, rank]]])
-        self.open_ends = self.ends[~(carried & ahead & (apart_m > 15) | same & carried).any(axis=1)]
+        nearly_met = (carries_on & ahead & (apart_m > NEAR_M / 2)).any(axis=1)
+        self.open_ends = self.ends[~met & ~nearly_met]
+
+    def _on(self, nodes: Indices, by: Indices | int) -> Indices:
+        """The nodes `by` places farther on, without leaving their pieces."""
+        first = 2 * self.owners[nodes]
+        return np.clip(nodes + by, self.ends[first], self.ends[first + 1])
 
     def bridge(self, max_gap_m: float) -> None:
         """Borůvka's method: links each part to its nearest neighbour, until none is in reach."""
@@ -143,7 +143,8 @@ class _Network:
         closed = not len(ends) and len(self.rails) > 0
         # Sweeps from end to farthest end are exact on a tree; more starts cover most cycles.
         waiting = list(ends[: _SEARCH_BUDGET // len(self.nodes)]) or [int(main.argmax())]
-        lengths, best, tried = self.graph(leap_cost=1.0), (-1.0, 0, 0), set()
+        lengths, best = self.graph(leap_cost=1.0), (-1.0, 0, 0)
+        tried: set[int] = set()
         while waiting and len(tried) < max(_SEARCH_BUDGET // len(self.nodes), 3):
             if (start := waiting.pop()) in tried:
                 continue
@@ -160,7 +161,7 @@ class _Network:
         if closed:  # Come home by the other side.
             middle = self.nodes[path[len(path) // 2]]
             blocked = (
-                surface.norm(self.nodes - middle) < min(_NEAR_M, best[0] / 8) + self.spacing_m / 2
+                surface.norm(self.nodes - middle) < min(NEAR_M, best[0] / 8) + self.spacing_m / 2
             )
             path = np.append(path, _shortest(self.graph(without=blocked), best[2], best[1])[1:])
         drawn_m = (np.diff(path) * surface.steps_m(self.nodes[path]))[self.on_rails(path)]
@@ -185,7 +186,10 @@ def _describe(net: _Network, path: Indices, max_gap_m: float, notes: Notes) -> N
         owners = net.owners[path[1:]]
         backwards = len(np.unique(owners[on_rails & (np.diff(path) < 0)]))
         used, pieces = len(np.unique(net.owners[path])), len(net.ends) // 2
-        notes.add(f"Joined {used:,} of the {pieces:,} pieces, {backwards:,} of them reversed")
+        notes.add(
+            f"Joined {used:,} of {count(pieces, 'piece')}"
+            + (f", {backwards:,} of them reversed" if backwards else "")
+        )
         gaps = ~on_rails & (steps_m > _SAME_M)
         notes.add_at("Bridged {gap} between pieces", net.nodes[path[:-1][gaps]], steps_m[gaps])
 
@@ -194,7 +198,7 @@ def _describe(net: _Network, path: Indices, max_gap_m: float, notes: Notes) -> N
     rails = net.rails[unused[net.rails].any(axis=1)]
     rails_m = surface.norm(net.nodes[rails[:, 0]] - net.nodes[rails[:, 1]])
     away_m = KDTree(net.nodes[path, :3]).query(
-        net.nodes[rails[:, 0], :3], distance_upper_bound=max(_NEAR_M, net.spacing_m)
+        net.nodes[rails[:, 0], :3], distance_upper_bound=max(NEAR_M, net.spacing_m)
     )[0]
     part = connected_components(net.graph(), directed=False)[1]
     apart = part[rails[:, 0]] != part[path[0]]

@@ -25,6 +25,9 @@ class Notes:
             words = before + count(len(places), *noun.split("|")) + after if noun else sentence
             self._entries.append((words, places[:, :3], sizes_m))
 
+    def so_far(self) -> list[str]:
+        return [f"{sentence}." for sentence, _, _ in self._entries]
+
     def text(self, chainages_m: Callable[[Floats], Floats]) -> str:
         lines = []
         for sentence, places, sizes_m in self._entries:

@@ -25,7 +25,8 @@ def one_line(source: Source, points: Floats, order: str, max_gap_m: float | None
         pieces, times = [np.vstack([*pieces, loose])], []
     total = sum(map(len, pieces))
     if total < 2:
-        raise source.fault(f"holds no line: it has {count(total, 'point')}, and needs two or more")
+        found = f"holds no line: it has {count(total, 'point')}, and needs two or more."
+        raise source.fault(" ".join([found, *notes.so_far()]))
     notes.add(f"Read {count(total, 'point')} in {count(len(pieces), 'piece')} from {source.name}")
     if only_points:
         notes.add("The file holds no line, only points, so the line goes through them")
@@ -39,11 +40,13 @@ def one_line(source: Source, points: Floats, order: str, max_gap_m: float | None
         _check_order(pieces, source, strict=only_points or 2 * len(source.names) > total)
     if len(pieces) == 1:
         return pieces[0]
-    sequence = list(range(len(pieces))) if order == "file" else _by_time(times)
+    as_given = order == "file" or _follow_on(pieces)
+    sequence = list(range(len(pieces))) if as_given else _by_time(times)
     if sequence is None:
-        return network.join(_distinct(pieces, source), max_gap_m, notes)
+        pieces = _distinct(pieces, source)
+        return pieces[0] if len(pieces) == 1 else network.join(pieces, max_gap_m, notes)
     pieces = [pieces[i] for i in sequence]
-    why = "the file's order" if order == "file" else "the order of their times"
+    why = "the file's order" if as_given else "the order of their times"
     notes.add(f"Joined the {len(pieces):,} pieces in {why}")
     ends, starts = np.array([p[-1] for p in pieces[:-1]]), np.array([p[0] for p in pieces[1:]])
     gaps_m = surface.geodesics_m(ends, starts)
@@ -78,6 +81,15 @@ def _check_order(pieces: list[Floats], source: Source, strict: bool) -> None:
             f"its points look unordered: the line would double back at {turns:,} of them. Pass "
             'order="nearest" to sort them along the line, or order="file" if it really does'
         )
+
+
+def _follow_on(pieces: list[Floats]) -> bool:
+    """Whether each piece starts where the one before ends, and goes on the same way."""
+    if min(map(len, pieces)) < 2:
+        return False
+    ends, starts = np.array([p[-2:] for p in pieces[:-1]]), np.array([p[:2] for p in pieces[1:]])
+    onward = surface.dot(ends[:, 1] - ends[:, 0], starts[:, 1] - starts[:, 0]) > 0
+    return bool((onward & (surface.norm(starts[:, 0] - ends[:, 1]) <= network.NEAR_M)).all())
 
 
 def _by_time(times: list[tuple[str, str]]) -> list[int] | None:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simkit import errors
+from simkit.geo.coordinates import Geodetic
 from simkit.rail.routes import surface
 from simkit.rail.track import Track
 from simkit.space.transforms import Floats
@@ -56,7 +57,7 @@ class Route(Track):
         own = {"geodetic": self.geodetic_knots, "loops_m": self.loops_m, "report": str(self.report)}
         return super().definition | own
 
-    def geodetic(self, chainage_m: ArrayLike) -> tuple[Floats, Floats, Floats]:
+    def geodetic(self, chainage_m: ArrayLike) -> Geodetic:
         """(lat_deg, lon_deg, height_m) of the middle of the track."""
         chainages_m = self._on_the_line(chainage_m)
         lead_in_m = np.minimum(chainages_m, 0)
@@ -65,7 +66,8 @@ class Route(Track):
         row = table[np.maximum(table[:, 0].searchsorted(chainages_m, "right") - 1, 0)]
         along_m = chainages_m - row[..., 0]
         height_m = row[..., 1] + (row[..., 2] + row[..., 3] * along_m / 2) * along_m
-        return (*surface.degrees(ecef_m), height_m)
+        place = np.array([*surface.degrees(ecef_m), height_m])
+        return Geodetic(*(place.tolist() if place.ndim == 1 else place))
 
     @cached_property
     def _spline(self) -> Any:

@@ -73,6 +73,9 @@ def on_the_ellipsoid(source: Source, crs: Any, swap_lat_lon: bool) -> Floats:
     if swap_lat_lon:
         x, y = y, x
     placed = ~np.isnan(x) & ~np.isnan(y)
+    zero = (x == 0) & (y == 0)  # What a receiver logs while it has no fix.
+    if (others := placed & ~zero).sum() > 2 and np.hypot(x, y)[others].min() > 2:
+        placed = others
     if not placed.all():
         source.notes.add(
             f"Dropped {count((~placed).sum(), 'point')} with no position, "
@@ -82,14 +85,24 @@ def on_the_ellipsoid(source: Source, crs: Any, swap_lat_lon: bool) -> Floats:
         x, y = _unprojected(source, crs, x, y, placed)
     _check_degrees(source, x, y, placed)
 
-    wild = (heights_m < _HEIGHTS_M[0]) | (heights_m > _HEIGHTS_M[1])
+    wild = (heights_m < _HEIGHTS_M[0]) | (heights_m > _HEIGHTS_M[1]) | _false_zeros(heights_m)
     if wild.any():
         source.notes.add(
-            f"Dropped {count(wild.sum(), 'height')} that no railway has, "
+            f"Dropped {count(wild.sum(), 'height')} that cannot be right, "
             f"such as {heights_m[wild][0]:,.6g} m at {source.where(int(wild.argmax()))}"
         )
     x, y = np.where(placed, (x, y), np.nan)
     return np.column_stack([surface.ecef(y, x), np.where(wild, np.nan, heights_m)])
+
+
+def _false_zeros(heights_m: Floats) -> surface.Mask:
+    """Zeros that stand for "unknown": a minority, with a cliff on either side."""
+    false = np.zeros(len(heights_m), bool)
+    if 3 * (heights_m == 0).sum() < len(heights_m):
+        padded = np.pad(heights_m, 1, constant_values=np.inf)
+        for first, stop in surface.runs(heights_m == 0):
+            false[first:stop] = min(padded[first], padded[stop + 1]) > 50
+    return false
 
 
 def _unprojected(

@@ -1,18 +1,20 @@
 """Lines on the WGS84 ellipsoid, held in ECEF so that no place on Earth is special.
 
 A *line* has rows of (x_m, y_m, z_m, height_m). The first three lie on the ellipsoid itself, and
-the height is NaN where it is unknown.
+the height is NaN where it is unknown. On the surface the conversions have closed forms, which are
+used here in place of those of `simkit.geo` so that loading a file compiles nothing.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simkit.geo import WGS84
 from simkit.space.transforms import Floats
 
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
-_RADII_M = 6378137.0 * np.array([1, 1, 1 - 1 / 298.257223563])
+_RADII_M = np.array([WGS84.radius_m, WGS84.radius_m, WGS84.polar_radius_m])
 _MAX_CHORD_M = 2000.0  # Such a chord is 8 micrometres shorter than its geodesic.
 
 
