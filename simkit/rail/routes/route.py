@@ -1,6 +1,7 @@
 """A Route: a track that knows where on Earth it lies."""
 
 import html
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 from simkit import errors
 from simkit.geo.coordinates import Geodetic
 from simkit.rail.routes import surface
-from simkit.rail.track import Track
+from simkit.rail.track import MAX_SPEED_MPS, Station, Track
 from simkit.space.transforms import Floats
 
 
@@ -37,13 +38,21 @@ class Route(Track):
 
     def __init__(
         self,
-        *plan: Any,
+        curvature: ArrayLike,
+        gradient: ArrayLike = ((0.0, 0.0),),
+        start_m: ArrayLike = (0.0, 0.0, 0.0),
+        heading_deg: float = 0.0,
+        *,
+        limits: ArrayLike = ((0.0, MAX_SPEED_MPS),),
+        cant: ArrayLike = ((0.0, 0.0),),
+        stations: Iterable[Station] = (),
         geodetic: ArrayLike,
         loops_m: ArrayLike = (),
         report: str = "",
-        **track: Any,
     ) -> None:
-        super().__init__(*plan, **track)
+        super().__init__(
+            curvature, gradient, start_m, heading_deg, limits=limits, cant=cant, stations=stations
+        )
         self.geodetic_knots = _checked_geodetic(geodetic, self.length_m)
         loops = errors.finite_array("loops_m", loops_m)
         if loops.size and loops.shape[1:] != (2,):

@@ -1,5 +1,6 @@
 """Made-up lines, drawn in metres east and north of a place, and the files that hold them."""
 
+import itertools
 import json
 
 import numpy as np
@@ -22,7 +23,7 @@ def through(*corners_m, step_m=20):
     corners_m = np.array(corners_m, float)
     legs = [
         np.linspace(a, b, max(round(np.linalg.norm(b - a) / step_m), 1), endpoint=False)
-        for a, b in zip(corners_m, corners_m[1:], strict=False)
+        for a, b in itertools.pairwise(corners_m)
     ]
     return np.vstack([*legs, corners_m[-1]])
 
@@ -109,9 +110,9 @@ def rough_lines(seed=0):
         "single steps": (scrambled(cut(line, 1)), 8000, 0),
         "repeated": (scrambled(cut(line, 40) + cut(line, 40)[2:5] + cut(line, 70)), 8000, 0),
         "overlapping": (scrambled([noisy(p, 0.3) for p in cut(line, 50, 8)]), 8000, 0),
-        "gaps": (scrambled(cut(line, 50, -5)[:-1] + [line[350:]]), 8000, 0),
+        "gaps": (scrambled([*cut(line, 50, -5)[:-1], line[350:]]), 8000, 0),
         "double track": (scrambled(cut(line, 50) + cut(beside, 70)), 8000, 0),
         "double track, staggered": (scrambled(cut(line, 50) + cut(beside[30:], 70)), 8000, 0),
-        "branch": (scrambled([line, branch, branch[::2] + (0, 15)]), 8000, 0),
-        "stray piece": ([line, line[:20] + (0, 90_000)], 8000, 0),
+        "branch": (scrambled([line, branch, np.add(branch[::2], (0, 15))]), 8000, 0),
+        "stray piece": ([line, np.add(line[:20], (0, 9e4))], 8000, 0),
     }
