@@ -28,6 +28,7 @@ from simkit.world.relief import Relief
 Ints = NDArray[np.int64]
 
 ROCK_LINE_M, SNOW_LINE_M = 76.0, 104.0  # Above the valley floor.
+_SCENIC = 4375  # Renumbers the seeds, so that 0 starts by a lake under a peak.
 _HALF_DIAGONAL = 0.71  # Of a cell: how far it reaches from its middle.
 _GAUGE_M = 3.0, 5.5  # What a train needs clear, from the middle of its cells: half width, height.
 _AIR, _STONE, _DIRT, _GRASS, _SAND, _WATER, _GRAVEL, _SNOW = map(
@@ -67,7 +68,8 @@ class Landscape:
     """Never changes, so copies of a world share it."""
 
     def __init__(self, finder: TrackFinder, seed: int) -> None:
-        self._seed, self._relief = seed, Relief(finder, seed)
+        self._seed = seed ^ _SCENIC
+        self._relief = Relief(finder, self._seed)
         self.earthworks = Earthworks(finder, self._relief)
         self._chunk = lru_cache(maxsize=64)(lambda x, z: self.volume(x, z, SECTION))
 

@@ -14,6 +14,7 @@ _LATTICE_M = 256  # The valley follows the track on a grid this coarse.
 _LAKE_PLOT_M = 768  # A lake and its banks stay inside one plot, so no two can drain each other.
 _BANKS = 1.5  # How far a lake's banks reach, in radii.
 _LAKE_SALT = 1
+_PLOTS_FROM_M = np.array([-270, -305])  # Puts a plot's middle in view of a generated line's start.
 
 
 class Land(NamedTuple):
@@ -41,8 +42,8 @@ class Relief:
         """The land at places (n,) that lie within a few kilometres of each other."""
         ground_m, floor_m = self._dry(x_m, z_m)
         water_m, shore = np.full(len(x_m), -np.inf), np.full(len(x_m), np.inf)
-        for i in _covering(x_m, _LAKE_PLOT_M):
-            for j in _covering(z_m, _LAKE_PLOT_M):
+        for i in _covering(x_m - _PLOTS_FROM_M[0], _LAKE_PLOT_M):
+            for j in _covering(z_m - _PLOTS_FROM_M[1], _LAKE_PLOT_M):
                 if lake := self._lake_in(i, j):
                     self._flood(lake, x_m, z_m, ground_m, water_m, shore)
         altitude_m = ground_m - floor_m + np.clip((floor_m - 1200) / 10, 0, 150)
@@ -93,10 +94,11 @@ class Relief:
         size, *jitter = chance(self._seed, _LAKE_SALT, 3.0 * i + np.arange(3), np.full(3, 1.0 * j))
         radius_m = 170 + 80 * size
         slack_m = _LAKE_PLOT_M - 2 * _BANKS * radius_m
-        middle_m = (np.array([i, j]) + 0.5) * _LAKE_PLOT_M + (np.array(jitter) - 0.5) * slack_m
+        middle_m = _PLOTS_FROM_M + (np.array([i, j]) + 0.5) * _LAKE_PLOT_M
+        middle_m += (np.array(jitter) - 0.5) * slack_m
         starts_m = self._finder.stretches(middle_m, _BANKS * radius_m + 64, SPACING_M)
         rails_m = self._finder.positions_m(starts_m[:, None] + np.linspace(0, SPACING_M, 5))
-        if not len(rails_m) or self._stops.query(middle_m)[0] < radius_m:
+        if not len(rails_m) or self._stops.query(middle_m)[0] < 0.75 * radius_m:
             return None
         ground_m = float(self._dry(middle_m[:1], middle_m[1:])[0][0])
         # Lower than all rails near it, so that no cutting or tunnel lets the water out.
@@ -109,8 +111,8 @@ class Relief:
         """Dig the lake out of the last three arrays, with banks that hold it all round."""
         radii = np.sqrt((x_m - lake.x_m) ** 2 + (z_m - lake.z_m) ** 2) / lake.radius_m
         near = np.flatnonzero(radii < _BANKS)
-        bays = np.maximum(0.22 + 0.5 * noise(self._seed, 170, x_m[near], z_m[near]), 0)
-        shore[near] = out = radii[near] + bays
+        bays, coves = (noise(self._seed, size_m, x_m[near], z_m[near]) for size_m in (170, 57))
+        shore[near] = out = radii[near] + np.maximum(0.22 + 0.5 * bays + 0.14 * coves, 0)
         bank_m = lake.level_m + 0.3 + ramp(out, 1, _BANKS) * (ground_m[near] - lake.level_m - 0.3)
         ground_m[near] = np.where(out < 1, lake.level_m - 1 - 2 * ramp(-out, -1, -0.8), bank_m)
         water_m[near[out < 1]] = lake.level_m

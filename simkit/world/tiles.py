@@ -87,7 +87,7 @@ def tile_pieces(
         for y in np.unique(edited[near, 1]).tolist()
     ]
     if natural is not None:
-        foot = min(natural.bottom, cut.foot) if cut else natural.bottom
+        foot = min(natural.bottom + 4, cut.foot) if cut else natural.bottom
         runs.append((max(foot, natural.bottom - _WIDEST_GAP), natural.bottom + len(natural.ids)))
 
     pieces = []

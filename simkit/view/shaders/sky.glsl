@@ -17,7 +17,7 @@ uniform float cloudCover;
 
 // 1 where a ray meets a cloud, in a flat layer of square cells at this height.
 float cloud(vec2 slope, float height) {
-    vec2 cell = floor(slope * height + vec2(3.0, 11.0));
+    vec2 cell = floor(slope * height + vec2(9.0, 14.0));
     vec3 waves = sin(cell.x * vec3(0.47, 0.19, 1.13) + cell.y * vec3(0.17, -0.61, 0.83));
     return step(0.78, waves.x * (0.6 + 0.5 * waves.y) + 0.45 * waves.y + 0.3 * waves.z);
 }
