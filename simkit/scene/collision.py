@@ -1,5 +1,6 @@
 """Colliders, and the events that say when they meet and part."""
 
+import itertools
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -53,28 +54,29 @@ class Sweep:
     """
 
     def __init__(self, world: Scene) -> None:
-        self._rows = rows_of(world.having(Collider))
+        self._entities = list(world.having(Collider))
+        self._rows = rows_of(self._entities)
         self._start_m = world.world_from(self._rows)[:, :3, 3]
 
     def finish(self, tick: Tick) -> None:
         """Bring every Collider's `touching`, `events` and `history` up to date."""
         met = self._meetings(tick)
-        for entity, collider in tick.world.having(Collider).items():
-            if entity in met or collider.touching or collider.events:
-                _report(collider, met.get(entity, {}), tick)
+        colliders = tick.world.having(Collider)
+        busy = [entity for entity, c in colliders.items() if c.touching or c.events]
+        for entity in dict.fromkeys([*busy, *met]):
+            _report(colliders[entity], met.get(entity, {}), tick)
 
     def _meetings(self, tick: Tick) -> dict[Entity, dict[Entity, tuple[float, float]]]:
         world = tick.world
-        rows = rows_of(world.having(Collider))
+        entities = list(world.having(Collider))
+        rows = self._rows if entities == self._entities else rows_of(entities)
         active = world.present(SimBox(size_m=(1e300,) * 3), tick.focus)[rows]
         rows, colliders = rows[active], world.having(Collider).values()
         if len(rows) < 2:
             return {}
         radius_m = np.array([collider.radius_m or 0.0 for collider in colliders])[active]
-        size_m = np.zeros((len(colliders), 3))
-        for n, collider in enumerate(colliders):
-            if collider.size_m is not None:
-                size_m[n] = collider.size_m
+        sides_m = itertools.chain.from_iterable([c.size_m or (0.0, 0.0, 0.0) for c in colliders])
+        size_m = np.fromiter(sides_m, float, 3 * len(colliders)).reshape(-1, 3)
 
         world_from_entity = world.world_from(rows)
         edges = np.ascontiguousarray(world_from_entity[:, :3, :3].transpose(0, 2, 1))
@@ -83,7 +85,8 @@ class Sweep:
         start_m = np.empty((world.table.count, 3))
         start_m[rows] = end_m  # For those that were added during the tick.
         start_m[self._rows] = self._start_m
-        shapes = edges / scale[..., None], size_m[active] * scale / 2, radius_m * scale.max(axis=1)
+        largest = np.maximum(np.maximum(scale[:, 0], scale[:, 1]), scale[:, 2])
+        shapes = edges / scale[..., None], size_m[active] * scale / 2, radius_m * largest
 
         met: dict[Entity, dict[Entity, tuple[float, float]]] = {}
         for a, b, first, last in sorted(contacts(start_m[rows], end_m, *shapes)):
@@ -100,6 +103,8 @@ def _report(collider: Collider, met: dict[Entity, tuple[float, float]], tick: Ti
             moments.append(("enter", other, first))
         if last != NEVER:
             moments.append(("exit", other, last))
+    if not (moments or collider.events):
+        return
     events = (Collision(kind, e, tick.time_s + share * tick.dt_s) for kind, e, share in moments)
     collider.events = tuple(sorted(events, key=lambda event: event.time_s))
     collider.history = (collider.history + collider.events)[-HISTORY_LENGTH:]

@@ -71,7 +71,7 @@ def scatter_orbs(
 
     The numbers of planets and stars are drawn from their ranges, both ends included. One planet in
     three, on average, has a moon as its child. All centres keep `min_distance_m` apart, and radii
-    are in proportion to it. A world with the default sky and no scenery gets a starry sky.
+    are in proportion to it. A world that still has the default sky gets a starry one.
     """
     rng = np.random.default_rng(errors.integer("seed", seed, 0))
     ranges = _checked_range("planets", planets), _checked_range("stars", stars)
@@ -96,7 +96,7 @@ def scatter_orbs(
         local_m = positions_m[n] - positions_m[n - 1] if parent else positions_m[n]
         world.spawn(f"{kind} {counts[kind]}", orb, parent=parent, position_m=local_m)
         orbs.append(orb)
-    if world.sky == Sky() and not world.scenery:
+    if world.sky == Sky():
         world.sky = Sky.space()
     return orbs
 

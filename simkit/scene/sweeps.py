@@ -35,18 +35,18 @@ def contacts(
         if low_m[:, i].var() > low_m[:, along].var():
             along = i
     order = np.argsort(low_m[:, along].copy())
-    found = []
+    low_m, high_m, found = low_m[order], high_m[order], []
     for place in range(len(order)):
         for later in range(place + 1, len(order)):
-            a, b = order[place], order[later]
-            if low_m[b, along] > high_m[a, along]:
+            if low_m[later, along] > high_m[place, along]:
                 break
             near = True
             for i in range(3):
-                near = near and low_m[a, i] <= high_m[b, i] and low_m[b, i] <= high_m[a, i]
+                near &= low_m[place, i] <= high_m[later, i]
+                near &= low_m[later, i] <= high_m[place, i]
             if not near:
                 continue
-            a, b = min(a, b), max(a, b)
+            a, b = min(order[place], order[later]), max(order[place], order[later])
             before_m, after_m = start_m[b] - start_m[a], end_m[b] - end_m[a]
             first = _first_touch(before_m, after_m, axes, half_m, radius_m, a, b)
             if first != NEVER:

@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
-from simkit.scene import Camera, Entity, FreeCameraController, Scene
+from simkit.scene import Camera, Entity, FreeCameraController
 from simkit.scene.components import RENDERERS
 from simkit.scene.tree import rows_of
 from simkit.space.box import DEFAULT_SIZE_M
 from simkit.space.transforms import Floats, looking
+from simkit.voxels.addressing import SECTION
+from simkit.world.game_world import GameWorld
 from simkit.world.overview import Overview
 from simkit.world.roaming import Roaming
 
@@ -17,7 +19,7 @@ _FOV_DEG = 45.0
 _RADII_AWAY = 1 / math.sin(math.radians(_FOV_DEG / 2))  # From here a ball just fills the view.
 
 
-def frame_world(world: Scene, camera: Entity, view_distance_m: float) -> None:
+def frame_world(world: GameWorld, camera: Entity, view_distance_m: float) -> None:
     """Place `camera`, and suit its lens and speed to the size of what it shows.
 
     It shows what needs the box, or as much as lies within the view distance; failing that, all
@@ -34,26 +36,26 @@ def frame_world(world: Scene, camera: Entity, view_distance_m: float) -> None:
 
     camera.position_m, camera.rotation = center_m + _BACK * radius_m * _RADII_AWAY, looking(-_BACK)
     reach_m = np.linalg.norm(balls_m[:, :3] - camera.position_m, axis=1) + balls_m[:, 3]
-    far_m = max(4 * view_distance_m, 4 * reach_m[distant].max(initial=0))
+    far_m = 4 * max(view_distance_m, float(reach_m[distant].max(initial=0)))
     camera.add(Camera(_FOV_DEG, min(radius_m / 20, 0.1), far_m, probe_distance_m=radius_m))
     camera.add(FreeCameraController(speed_mps=radius_m / 2))
 
 
-def box_width_m(world: Scene) -> float:
+def box_width_m(world: GameWorld) -> float:
     """A box in which `frame_world` shows everything, clear of the fog.
 
-    A world with a camera or scenery of its own is meant to be seen from within the usual box.
+    A world with a camera or a track is meant to be seen from within the usual box.
     """
     added = (*world.having(Overview), *world.having(Roaming))
-    if world.scenery or any(camera not in added for camera in world.having(Camera)):
+    if world.track or any(camera not in added for camera in world.having(Camera)):
         return DEFAULT_SIZE_M[0]
     balls_m, distant = _balls(world)
     needed_m = 16 * (_RADII_AWAY + 1) * _around(balls_m[~distant])[1]
     return max(DEFAULT_SIZE_M[0], 2.0 ** math.ceil(math.log2(needed_m)))
 
 
-def _balls(world: Scene) -> tuple[Floats, np.ndarray]:
-    """(n, 4): the centre and radius of a ball around each mesh; and whether each is distant."""
+def _balls(world: GameWorld) -> tuple[Floats, np.ndarray]:
+    """Centre and radius (n, 4) of each mesh and each section of blocks; and which are distant."""
     parts = [
         (entity, mesh)
         for kind in RENDERERS
@@ -67,7 +69,10 @@ def _balls(world: Scene) -> tuple[Floats, np.ndarray]:
     center_m = np.einsum("nij,nj->ni", turn, bounds_m[:, 0]) + world_from_mesh[:, :3, 3]
     radius_m = np.linalg.norm(turn * bounds_m[:, None, 1], axis=(1, 2))
     distant = np.array([entity.distant or entity.root.distant for entity, _ in parts], bool)
-    return np.column_stack([center_m, radius_m]), distant
+    sections = np.reshape(world.voxels.edited_sections(), (-1, 3)) + 0.5
+    blocks_m = np.pad(sections, ((0, 0), (0, 1)), constant_values=math.sqrt(3) / 2) * SECTION
+    balls_m = np.vstack([np.column_stack([center_m, radius_m]), blocks_m])
+    return balls_m, np.pad(distant, (0, len(blocks_m)))
 
 
 def _around(balls_m: Floats) -> tuple[Floats, float]:

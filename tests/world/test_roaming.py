@@ -76,3 +76,16 @@ def test_a_flying_camera_of_the_users_own_keeps_its_place_and_gets_the_box():
     sim.world.remove(drone)
     sim.step()
     assert sim.focus is sim.train.entity is sim.camera.root
+
+
+def test_the_free_camera_flies_and_turns_while_the_clock_stands_still():
+    sim = moving_train()
+    sim.camera = "free"
+    before = sim.time_s, sim.train.chainage_m, len(sim.telemetry)
+    start_m, rotation = sim.camera.position_m, sim.camera.rotation
+    sim.inputs.keys, sim.inputs.drag_px = frozenset({"KeyW", "ShiftLeft"}), (90.0, 0.0)
+    sim.look_around(2)
+    sim.settle()
+    assert (sim.time_s, sim.train.chainage_m, len(sim.telemetry)) == before
+    assert np.isclose(np.linalg.norm(sim.camera.position_m - start_m), 400)
+    assert (sim.camera.rotation != rotation).any() and sim.shifts.cause.iloc[-1] == "threshold"

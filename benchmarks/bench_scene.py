@@ -1,0 +1,62 @@
+"""Large scenes, headless. Each figure is the best of five runs, after one that compiles.
+
+The 10,000 entities lie inside the box, each with a mesh, and a system written in Python moves 100
+of them. A step is the mean of 30 ticks, telemetry included. The refusal is of a request that
+passes the bound on packing and so fails only by drawing.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+import simkit as sk
+from benchmarks import Result, best_s
+from simkit import scene
+from simkit.world import build_frame
+
+
+@dataclass
+class Drift:
+    velocity_mps: np.ndarray
+
+
+def drift(tick: scene.Tick) -> None:
+    for entity, motion in tick.stepped(Drift):
+        entity.position_m = entity.position_m + motion.velocity_mps * tick.dt_s
+
+
+def crowd(colliders: bool) -> sk.Simulation:
+    world, rng, mesh = sk.GameWorld(), np.random.default_rng(1), scene.Mesh.box()
+    world.add_system(drift)
+    for n, position_m in enumerate(rng.uniform(-100, 100, (10_000, 3))):
+        entity = world.spawn("crate", scene.MeshRenderer(mesh), position_m=position_m)
+        if colliders:
+            entity.add(scene.Collider(size_m=(1, 1, 1)) if n % 2 else scene.Collider(0.5))
+        if n % 100 == 0:
+            entity.add(Drift(rng.normal(0, 10, 3)))
+    return sk.Simulation(world)
+
+
+def run() -> Iterator[Result]:
+    plain, colliding = crowd(colliders=False), crowd(colliders=True)
+    yield Result("a step of 10,000 entities, 100 moving", _step_ms(plain), "ms", at_most=16)
+    yield Result("the same, each with a collider", _step_ms(colliding), "ms", at_most=16)
+    yield Result("building a frame of them", 1000 * best_s(lambda: build_frame(plain)), "ms")
+
+    # With their moons, these come to just over 10,000.
+    scatter_s = best_s(lambda: scene.scatter_orbs(1, planets=7500, stars=100))
+    yield Result("scattering 10,000 orbs", scatter_s, "s", at_most=2)
+    crowded_s = best_s(lambda: scene.scatter_orbs(1, 7500, 100, min_distance_m=3e10))
+    yield Result("the same, crowded", crowded_s, "s", at_most=2)
+    yield Result("refusing 10,000 that do not fit", best_s(_too_many), "s")
+
+
+def _step_ms(sim: sk.Simulation) -> float:
+    return 1000 * best_s(lambda: sim.step(30)) / 30
+
+
+def _too_many() -> None:
+    with contextlib.suppress(sk.SimkitError):
+        scene.scatter_orbs(1, 7500, 100, min_distance_m=5e10)
