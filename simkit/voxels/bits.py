@@ -1,4 +1,4 @@
-"""Operations on 64 blocks at once, which numba lacks.
+"""Operations on 64 blocks, or on a whole quad, at once. numba lacks them.
 
 They are written in LLVM's own portable terms, from which it picks AVX, SSE or NEON instructions.
 Bit n of a result stands for the block at `start + n`.
@@ -17,12 +17,16 @@ _MASK = ir.IntType(ROW)
 _FLAT = types.Array(types.uint8, 1, "C")
 
 
-def _load(context: Any, builder: Any, flat: Any, start: Any) -> Any:
-    array = context.make_array(_FLAT)(context, builder, flat)
-    if context.enable_boundscheck:  # So that NUMBA_BOUNDSCHECK=1 covers these reads too.
-        for at in (start, builder.add(start, start.type(ROW - 1))):
+def _address(context: Any, builder: Any, kind: Any, flat: Any, start: Any, vector: Any) -> Any:
+    array = context.make_array(kind)(context, builder, flat)
+    if context.enable_boundscheck:  # So that NUMBA_BOUNDSCHECK=1 covers whole vectors too.
+        for at in (start, builder.add(start, start.type(vector.count - 1))):
             cgutils.do_boundscheck(context, builder, at, array.nitems)
-    address = builder.bitcast(builder.gep(array.data, [start]), _BLOCKS.as_pointer())
+    return builder.bitcast(builder.gep(array.data, [start]), vector.as_pointer())
+
+
+def _load(context: Any, builder: Any, flat: Any, start: Any) -> Any:
+    address = _address(context, builder, _FLAT, flat, start, _BLOCKS)
     return builder.load(address, align=1, typ=_BLOCKS)
 
 
@@ -70,3 +74,35 @@ def count_bits(typing: Any, mask: Any) -> Any:
         return builder.ctpop(args[0])
 
     return types.int64(types.int64), build
+
+
+@intrinsic
+def copy_row(typing: Any, source: Any, start: Any, target: Any, to: Any) -> Any:
+    """target[to : to + 64] = source[start : start + 64], for flat bytes."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        row = _load(context, builder, args[0], args[1])
+        builder.store(row, _address(context, builder, _FLAT, args[2], args[3], _BLOCKS), align=1)
+
+    return types.none(source, types.intp, _FLAT, types.intp), build
+
+
+@intrinsic
+def write_corners(typing: Any, out: Any, to: Any, box: Any, start: Any, unit: Any, at: Any) -> Any:
+    """Four corners of three floats: low + size * unit, where `box` holds low and size as ints."""
+    ints, corners = ir.VectorType(ir.IntType(32), 8), ir.VectorType(ir.FloatType(), 12)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def address(n: int, vector: Any) -> Any:
+            return _address(context, builder, signature.args[n], args[n], args[n + 1], vector)
+
+        row = builder.load(address(2, ints), align=4, typ=ints)
+        row = builder.sitofp(row, ir.VectorType(ir.FloatType(), 8))
+        low, size = (
+            builder.shuffle_vector(row, row, ir.VectorType(ir.IntType(32), 12)(lanes * 4))
+            for lanes in ([0, 1, 2], [3, 4, 5])
+        )
+        steps = builder.fmul(size, builder.load(address(4, corners), align=4, typ=corners))
+        builder.store(builder.fadd(low, steps), address(0, corners), align=4)
+
+    return types.none(out, types.intp, box, types.intp, unit, types.intp), build

@@ -63,6 +63,10 @@ _IDS = {block.name: block.id for block in BLOCKS}
 # Tables by id. Kernels take them as arguments: numba's cache would keep an old copy of a global.
 KINDS = np.array([block.kind for block in BLOCKS], np.uint8)
 COLLIDES = np.array([block.collides for block in BLOCKS])
+# The last id that is opaque, the last that is a cube, and the last that is liquid.
+LAST_IDS = tuple(
+    int(np.flatnonzero(kind >= KINDS)[-1]) for kind in (Kind.OPAQUE, Kind.LEAVES, Kind.LIQUID)
+)
 
 
 def block_id(name: str) -> int:

@@ -8,8 +8,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from simkit.voxels.bits import ROW, above, count_bits, equal, lowest_bit
-from simkit.voxels.blocks import KINDS, Bytes, Kind
+from simkit.voxels.bits import ROW, above, copy_row, count_bits, equal, lowest_bit
+from simkit.voxels.blocks import LAST_IDS, Bytes
 from simkit.voxels.occlusion import part_unequal_shades
 from simkit.voxels.quads import QUAD_FIELDS, Quads
 
@@ -20,10 +20,6 @@ WAVE_PATCH = 4
 _PATCH_STARTS = 0x1111_1111_1111_1111
 # For each face, the axis along which it merges first, and then the other.
 _MERGE_AXES = ((0, 2), (0, 2), (2, 1), (2, 1), (0, 1), (0, 1))
-# The last id that is opaque, that is a cube, and that is liquid.
-_LAST_IDS = tuple(
-    int(np.flatnonzero(kind >= KINDS)[-1]) for kind in (Kind.OPAQUE, Kind.LEAVES, Kind.LIQUID)
-)
 
 
 def with_slack(shape: tuple[int, ...]) -> tuple[Bytes, Bytes]:
@@ -31,6 +27,17 @@ def with_slack(shape: tuple[int, ...]) -> tuple[Bytes, Bytes]:
     size = shape[0] * shape[1] * shape[2]
     flat = np.zeros(size + ROW, np.uint8)
     return flat[:size].reshape(shape), flat
+
+
+def with_rim(ids: Bytes) -> tuple[Bytes, Bytes]:
+    """The same, holding `ids` with one block of air all round."""
+    height, length, width = ids.shape
+    padded, flat = with_slack((height + 2, length + 2, width + 2))
+    if width >= ROW and ids.flags.carray:  # numpy would take as long as finding the faces.
+        _copy_inside(ids.ravel(), height, length, width, flat)
+    else:
+        padded[1:-1, 1:-1, 1:-1] = ids
+    return padded, flat
 
 
 def greedy_quads(padded: Bytes, flat: Bytes, occlusion: bool, waves: bool) -> Quads:
@@ -42,18 +49,28 @@ def greedy_quads(padded: Bytes, flat: Bytes, occlusion: bool, waves: bool) -> Qu
     for x0 in range(0, width, ROW):
         masks = np.zeros((10, rows), np.int64)
         shows, same = masks[:7], masks[7:]
-        faces = _find_faces(flat, height, length, width, x0, _LAST_IDS, waves, shows, same)
+        faces = _find_faces(flat, height, length, width, x0, LAST_IDS, waves, shows, same)
         quads, count = np.empty((faces, QUAD_FIELDS), np.int32), 0
         for face, (first, second) in enumerate(_MERGE_AXES):
             joins = same[first], same[second]
             if occlusion:
                 joins = joins[0].copy(), joins[1].copy()
-                part_unequal_shades(padded, KINDS, x0, face, shows[face], first, second, *joins)
+                part_unequal_shades(padded, flat, x0, face, shows[face], (first, second), joins)
             count = _merge(flat, height, length, width, x0, face, shows[face], *joins, quads, count)
         if count < faces and shows[6].any():
             count = _plants(padded, x0, shows[6], quads, count)
         found.append(quads[:count])
     return found[0] if len(found) == 1 else np.concatenate(found)
+
+
+@njit(cache=True)
+def _copy_inside(ids: Bytes, height: int, length: int, width: int, flat: Bytes) -> None:
+    for x0 in range(0, width, ROW):
+        x = min(x0, width - ROW)
+        for y in range(height):
+            start, to = y * length * width + x, ((y + 1) * (length + 2) + 1) * (width + 2) + 1 + x
+            for z in range(length):
+                copy_row(ids, start + z * width, flat, to + z * (width + 2))
 
 
 @njit(cache=True)

@@ -6,27 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simkit import errors
-from simkit.voxels.blocks import KINDS, Bytes, Kind, checked_ids
-from simkit.voxels.greedy import greedy_quads, with_slack
+from simkit.voxels.blocks import Bytes, checked_ids
+from simkit.voxels.greedy import greedy_quads, with_rim, with_slack
 from simkit.voxels.occlusion import shade_corners
 from simkit.voxels.plain import plain_quads
 from simkit.voxels.plot import plot_quads
-from simkit.voxels.quads import (
-    BLOCK,
-    MARK_BIT,
-    PAINTS,
-    SHADE_BIT,
-    Quads,
-    count_by_mesh,
-    write_indices,
-    write_vertices,
-)
+from simkit.voxels.quads import MARK_BIT, SHADE_BIT, Quads, by_mesh, vertices
 
 MAX_SIDE = 2**24  # Beyond this, float32 cannot tell one block's corner from the next.
 MAX_BLOCKS = 2**28
-_MESH_OF = np.select(
-    [np.isin(KINDS, (Kind.LEAVES, Kind.PLANT)), KINDS == Kind.LIQUID], [1, 2], 0
-).astype(np.uint8)
 
 
 class BlockMesh:
@@ -91,9 +79,7 @@ def mesh_blocks(ids: Bytes, greedy: bool = True, occlusion: bool = False) -> Blo
     for name, flag in (("greedy", greedy), ("occlusion", occlusion)):
         if flag not in (True, False):
             raise errors.SimkitError(f"{name} must be True or False, not {errors.brief(flag)}")
-    padded, flat = with_slack(tuple(size + 2 for size in ids.shape) if ids.size else (3, 3, 3))
-    if ids.size:
-        padded[1:-1, 1:-1, 1:-1] = ids
+    padded, flat = with_rim(ids if ids.size else np.zeros((1, 1, 1), np.uint8))
     quads = greedy_quads(padded, flat, occlusion, True) if greedy else plain_quads(padded)
     return _assemble(quads, padded, occlusion)
 
@@ -111,28 +97,10 @@ def mesh_padded(blocks: Bytes, occlusion: bool = False, waves: bool = True) -> B
 
 
 def _assemble(quads: Quads, padded: Bytes, occlusion: bool) -> BlockMeshes:
-    solid, flora, _ = counts = count_by_mesh(quads, _MESH_OF)
-    starts = (0, solid, solid + flora)
-    positions, words = np.empty(12 * len(quads), np.float32), np.empty(4 * len(quads), np.uint32)
-    write_vertices(quads, _MESH_OF, PAINTS, np.array(starts, np.int64), positions, words)
-    paint = words.view(np.uint8).reshape(-1, 4)
-    if occlusion:
-        shades = np.empty((len(quads), 4), np.uint8)
-        shade_corners(padded, KINDS, quads, shades)
-        shades = shades[np.argsort(_MESH_OF[quads[:, BLOCK]], kind="stable")]
-        paint[:, 3] |= shades.ravel() << SHADE_BIT
     meshes = []
-    for start, count in zip(starts, counts, strict=True):
-        indices = np.empty(6 * count, np.uint32)
-        write_indices(indices)
+    for part in by_mesh(quads):
+        positions, indices, paint = vertices(part)
         if occlusion:
-            _turn_diagonals(indices.reshape(-1, 6), shades[start : start + count])
-        vertices = slice(4 * start, 4 * (start + count))
-        meshes.append(BlockMesh(positions.reshape(-1, 3)[vertices], indices, paint[vertices]))
+            shade_corners(padded, part, indices, paint)
+        meshes.append(BlockMesh(positions, indices, paint))
     return BlockMeshes(*meshes)
-
-
-def _turn_diagonals(indices: NDArray[np.uint32], shades: Bytes) -> None:
-    """Split each quad along its lighter diagonal, or shade would depend on which way it faces."""
-    turned = shades[:, 0] + shades[:, 2] > shades[:, 1] + shades[:, 3]
-    indices[turned] = indices[turned, :1] + np.array([1, 2, 3, 1, 3, 0], np.uint32)

@@ -1,16 +1,18 @@
 """Ambient occlusion: a face's corner is darker for each opaque block that stands around it."""
 
+from functools import lru_cache
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from simkit.voxels.addressing import NORMALS
-from simkit.voxels.bits import lowest_bit
-from simkit.voxels.blocks import Bytes, Kind
-from simkit.voxels.quads import CORNERS, FACE, Quads
+from simkit.voxels.addressing import NORMALS, Ints
+from simkit.voxels.bits import above
+from simkit.voxels.blocks import LAST_IDS, Bytes
+from simkit.voxels.quads import BLOCK, CORNERS, FACE, SHADE_BIT, Quads
 
 
-def _blocks_around(face: int, corner: int) -> list[NDArray[np.int64]]:
+def _blocks_around(face: int, corner: int) -> list[Ints]:
     """In the layer before a face: the two blocks beside a corner, and the one across it."""
     outwards = np.diag(2 * CORNERS[face, corner] - 1)[NORMALS[face] == 0]
     return [NORMALS[face] + step for step in (*outwards, outwards.sum(axis=0))]
@@ -19,56 +21,93 @@ def _blocks_around(face: int, corner: int) -> list[NDArray[np.int64]]:
 _AROUND = np.array([[_blocks_around(face, corner) for corner in range(4)] for face in range(6)])
 
 
-@njit(cache=True)
-def _shades(padded: Bytes, kinds: Bytes, x: int, y: int, z: int, face: int) -> int:
-    """Two bits for each corner of a face, from 0 (open) to 3 (in a nook)."""
-    if kinds[padded[y + 1, z + 1, x + 1]] > Kind.LEAVES.value:
-        return 0
-    shades = 0
-    for corner in range(4):
-        shade = 0
-        for n in range(3):
-            dx, dy = _AROUND[face, corner, n, 0], _AROUND[face, corner, n, 1]
-            block = padded[y + 1 + dy, z + 1 + _AROUND[face, corner, n, 2], x + 1 + dx]
-            # Two walls that meet hide the block across the corner, so it counts as there.
-            shade += kinds[block] == Kind.OPAQUE.value or shade == 2
-        shades |= shade << 2 * corner
-    return shades
+def shade_corners(padded: Bytes, quads: Quads, indices: NDArray[np.uint32], paint: Bytes) -> None:
+    """Add each vertex's shade to its paint: from 0 (open) to 3 (in a nook)."""
+    _shade(padded.ravel(), *_steps(padded.shape), LAST_IDS, quads, indices, paint)
 
 
-@njit(cache=True)
-def shade_corners(padded: Bytes, kinds: Bytes, quads: Quads, out: Bytes) -> None:
-    """Shades (n, 4). Faces merge only if shaded alike, so a quad's first block speaks for all."""
-    for n in range(len(quads)):
-        x, y, z = np.int64(quads[n, 0]), np.int64(quads[n, 1]), np.int64(quads[n, 2])
-        shades = _shades(padded, kinds, x, y, z, np.int64(quads[n, FACE]))
-        for corner in range(4):
-            out[n, corner] = shades >> 2 * corner & 3
-
-
-@njit(cache=True)
 def part_unequal_shades(
     padded: Bytes,
-    kinds: Bytes,
+    flat: Bytes,
     x0: int,
     face: int,
-    shows: NDArray[np.int64],
-    first: int,
-    second: int,
-    joins_first: NDArray[np.int64],
-    joins_second: NDArray[np.int64],
+    shows: Ints,
+    axes: tuple[int, int],
+    joins: tuple[Ints, Ints],
 ) -> None:
     """For the tuned mesher: unjoin each face from the one before it, if their shades differ."""
-    layer = padded.shape[1] - 1
+    strides, around = _steps(padded.shape)
+    codes = np.zeros((len(shows), 8), np.int64)
+    _part(flat, strides, around[face], LAST_IDS, x0, shows, codes, axes, joins)
+
+
+@lru_cache(maxsize=16)
+def _steps(shape: tuple[int, int, int]) -> tuple[Ints, Ints]:
+    """Steps in the flat array: along x, y and z, and to the blocks [face, corner, 3] around."""
+    strides = np.array([1, shape[1] * shape[2], shape[2]], np.int64)
+    return strides, _AROUND @ strides
+
+
+@njit(cache=True)
+def _shade(
+    flat: Bytes,
+    strides: Ints,
+    around: Ints,
+    last_ids: tuple[int, int, int],
+    quads: Quads,
+    indices: NDArray[np.uint32],
+    paint: Bytes,
+) -> None:
+    last_opaque, last_cube, _ = last_ids
+    for n in range(len(quads)):
+        if quads[n, BLOCK] > last_cube:
+            continue
+        # Faces merge only if they are shaded alike, so a quad's first block speaks for all.
+        at = quads[n, 0] + 1 + (quads[n, 1] + 1) * strides[1] + (quads[n, 2] + 1) * strides[2]
+        face, lean = np.uint64(quads[n, FACE]), 0
+        for corner in range(4):
+            shade = 0
+            for k in range(3):
+                block = flat[np.uint64(at + around[face, corner, k])]
+                # Two walls that meet hide the block across the corner, so it counts as there.
+                shade += (block > 0) & (block <= last_opaque) | (shade == 2)
+            paint[4 * n + corner, 3] |= shade << SHADE_BIT
+            lean += -shade if corner % 2 else shade
+        # Split along the lighter diagonal, or the shade would depend on which way the quad faces.
+        if lean > 0:
+            indices[6 * n + 2], indices[6 * n + 3] = 4 * n + 3, 4 * n + 1
+
+
+@njit(cache=True)
+def _part(
+    flat: Bytes,
+    strides: Ints,
+    around: Ints,
+    last_ids: tuple[int, int, int],
+    x0: int,
+    shows: Ints,
+    codes: Ints,
+    axes: tuple[int, int],
+    joins: tuple[Ints, Ints],
+) -> None:
+    """`_shade`'s sums for 64 faces at once. A row of `codes` is two masks for each corner."""
+    last_opaque, last_cube, _ = last_ids
+    layer = strides[1] // strides[2] - 1
     for row in range(len(shows)):
-        left = shows[row]
-        while left:
-            x, y, z, bit = x0 + lowest_bit(left), row // layer, row % layer, left & -left
-            left ^= bit
-            shades = _shades(padded, kinds, x, y, z, face)
-            for axis, joins in ((first, joins_first), (second, joins_second)):
-                px, py, pz = x - (axis == 0), y - (axis == 1), z - (axis == 2)
-                if min(px, py, pz) < 0 or not joins[row] & bit:
-                    continue
-                if _shades(padded, kinds, px, py, pz, face) != shades:
-                    joins[row] ^= bit
+        if not shows[row]:
+            continue
+        at = (row // layer + 1) * strides[1] + (row % layer + 1) * strides[2] + x0 + 1
+        cubes = ~above(flat, at, last_cube)
+        for corner in range(4):
+            left, right, across = at + around[corner, 0], at + around[corner, 1], at + around[corner, 2]
+            left = cubes & above(flat, left, 0) & ~above(flat, left, last_opaque)
+            right = cubes & above(flat, right, 0) & ~above(flat, right, last_opaque)
+            across = cubes & above(flat, across, 0) & ~above(flat, across, last_opaque)
+            across |= left & right
+            codes[row, 2 * corner] = left ^ right ^ across
+            codes[row, 2 * corner + 1] = (left | right) & across
+        for n in range(2):
+            before = max(row - (layer if axes[n] == 1 else 1), 0)
+            for k in range(8):
+                other = codes[row, k] << 1 if axes[n] == 0 else codes[before, k]
+                joins[n][row] &= ~(codes[row, k] ^ other)

@@ -7,10 +7,11 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from simkit.voxels.bits import write_corners
 from simkit.voxels.blocks import BLOCKS, Block, Bytes, Kind
 
 Quads = NDArray[np.int32]
-Words = NDArray[np.uint32]
+Pairs = NDArray[np.uint64]
 
 QUAD_FIELDS = 8
 FACE, BLOCK = 6, 7  # Their places in a row.
@@ -43,53 +44,57 @@ def _paint(block: Block, face: int, corner: int) -> list[int]:
     return [*color, face | corner << _CORNER_BIT | marked << MARK_BIT]
 
 
-PAINTS = np.array(
+_PAIRS_OF_PAINTS = np.array(
     [_paint(block, face, corner) for block in BLOCKS for face in range(8) for corner in range(4)],
     np.uint8,
-).view(np.uint32)[:, 0]
-_OFFSETS = CORNERS.astype(np.float32).ravel()
-_TWO_TRIANGLES = (0, 1, 2, 0, 2, 3)
+).ravel().view(np.uint64)
+_UNIT_CORNERS = CORNERS.astype(np.float32).ravel()
+_PAIRS_OF_INDICES = np.array([0, 1, 2, 0, 2, 3], np.uint32).view(np.uint64)
+# For each block, the mesh that it goes into: solid, flora or liquid.
+_MESH_OF = np.array([{Kind.LEAVES: 1, Kind.PLANT: 1, Kind.LIQUID: 2}.get(b.kind, 0) for b in BLOCKS])
+
+
+def by_mesh(quads: Quads) -> list[Quads]:
+    """The quads of the solid, the flora and the liquid mesh."""
+    if _all_solid(quads, _MESH_OF):
+        return [quads, quads[:0], quads[:0]]
+    mesh = _MESH_OF.take(quads[:, BLOCK])
+    return [quads.compress(mesh == n, axis=0) for n in range(3)]
+
+
+def vertices(quads: Quads) -> tuple[NDArray[np.float32], NDArray[np.uint32], Bytes]:
+    """Positions (4n, 3), indices (6n,) and paint (4n, 4)."""
+    count = len(quads)
+    positions, indices = np.empty(12 * count, np.float32), np.empty(3 * count, np.uint64)
+    paint = np.empty(2 * count, np.uint64)
+    _write_vertices(quads.ravel(), _UNIT_CORNERS, _PAIRS_OF_PAINTS, positions, indices, paint)
+    return positions.reshape(-1, 3), indices.view(np.uint32), paint.view(np.uint8).reshape(-1, 4)
 
 
 @njit(cache=True)
-def write_vertices(
+def _all_solid(quads: Quads, mesh_of: NDArray[np.int64]) -> bool:
+    n = 0
+    while n < len(quads) and mesh_of[np.uint64(quads[n, BLOCK])] == 0:
+        n += 1
+    return n == len(quads)
+
+
+@njit(cache=True)
+def _write_vertices(
     quads: Quads,
-    mesh_of: Bytes,
-    paints: Words,
-    next_slot: NDArray[np.int64],
+    unit_corners: NDArray[np.float32],
+    paints: Pairs,
     positions: NDArray[np.float32],
-    paint: Words,
+    indices: Pairs,
+    paint: Pairs,
 ) -> None:
-    """Give each quad four vertices, at the next free slot of its block's mesh. Outputs are flat."""
-    # numba checks every signed index for being negative, which keeps LLVM from using vectors.
-    index = np.uint64
-    for n in range(len(quads)):
-        face, block = quads[n, FACE], index(quads[n, BLOCK])
-        slot = next_slot[mesh_of[block]]
-        next_slot[mesh_of[block]] = slot + 1
-        for axis in range(3):
-            low, size = np.float32(quads[n, axis]), np.float32(quads[n, 3 + axis])
-            for corner in range(4):
-                at = 3 * corner + axis
-                positions[index(12 * slot + at)] = low + size * _OFFSETS[index(12 * face + at)]
-        for corner in range(4):
-            paint[index(4 * slot + corner)] = paints[
-                index(32 * quads[n, BLOCK] + 4 * face + corner)
-            ]
-
-
-@njit(cache=True)
-def write_indices(indices: Words) -> None:
-    for quad in range(len(indices) // 6):
-        for n in range(6):
-            indices[np.uint64(6 * quad + n)] = 4 * quad + _TWO_TRIANGLES[n]
-
-
-@njit(cache=True)
-def count_by_mesh(quads: Quads, mesh_of: Bytes) -> tuple[int, int, int]:
-    flora = liquid = 0
-    for n in range(len(quads)):
-        mesh = mesh_of[np.uint64(quads[n, BLOCK])]
-        flora += mesh == 1
-        liquid += mesh == 2
-    return len(quads) - flora - liquid, flora, liquid
+    """All arrays are flat. Indices and paint are written two at a time."""
+    index = np.uint64  # Spares numba's check for negative indices.
+    for n in range(len(quads) // QUAD_FIELDS):
+        start = QUAD_FIELDS * n
+        face, block = quads[index(start + FACE)], quads[index(start + BLOCK)]
+        write_corners(positions, 12 * n, quads, start, unit_corners, 12 * face)
+        for pair in range(2):
+            paint[index(2 * n + pair)] = paints[index(2 * (len(CORNERS) * block + face) + pair)]
+        for pair in range(3):
+            indices[index(3 * n + pair)] = _PAIRS_OF_INDICES[pair] + index(n * (4 << 32 | 4))
