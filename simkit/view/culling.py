@@ -21,16 +21,18 @@ from simkit.world import Frame, build_frame
 from simkit.world.voxel_scenery import section_pieces
 
 _SIZE = 128
-_EYE_M = (44.0, 19.0, 92.0)
-_CULLED = (0.3, 0.3, 0.36)
-_WALLS = Material("#e69f00", shader="unlit", opacity=0.16, two_sided=True)
-_EDGES = Material("#ffb000", shader="unlit", on_top=True)
-_BORDERS = Material("#ffffff", shader="unlit", opacity=0.45)
+_EYE_M = (20.0, 22.0, 108.0)
+_CULLED = (0.36, 0.34, 0.4)
+_WALLS = Material("#ff8a3d", shader="unlit", opacity=0.16, two_sided=True)
+_EDGES = Material("#ff5a1f", shader="unlit", on_top=True)
+_BORDERS = Material("#ffffff", shader="unlit", opacity=0.3)
 _CUBE_EDGES = [(a, b) for a, b in itertools.combinations(range(8), 2) if a ^ b in (1, 2, 4)]
 
 
 class CullingView(Turntable):
     """On the left, an island whose culled sections are dark. On the right, only the others."""
+
+    FIRST_PITCH_DEG = 50.0
 
     def __init__(self) -> None:
         grid = VoxelWorld()
@@ -38,8 +40,8 @@ class CullingView(Turntable):
         meshed = {key: section_pieces(grid, key, False) for key in grid.edited_sections()}
         self._sections = {key: pieces for key, pieces in meshed.items() if pieces}
         super().__init__(np.zeros(3), np.array([_SIZE, 0.0, _SIZE]), None)
-        self.heading_deg, self.fov_deg, self.far_m = 35.0, 35.0, 70.0
-        self.yaw_deg, self.pitch_deg, self.zoom = 10.0, 50.0, 1.05
+        self.heading_deg, self.fov_deg, self.far_m = 45.0, 28.0, 85.0
+        self.yaw_deg, self.zoom = 0.0, 1.12
         self._their_lens = Camera(near_m=1.0)
         self._camera = self.sim.world.spawn("culler", self._their_lens, position_m=_EYE_M)
         self._border = Mesh(CUBE_CORNERS * SECTION, _CUBE_EDGES, lines=True)

@@ -21,16 +21,18 @@ _DEG_PER_PX = 0.4
 class Turntable(LiveView):
     """Looks at the box from `low_m` to `high_m`. A subclass says what is there, in `pieces`."""
 
+    FIRST_PITCH_DEG = 28.0
+
     def __init__(self, low_m: Floats, high_m: Floats, size_px: tuple[int, int] | None) -> None:
         world = GameWorld()
         world.sky.fog = False
         self._lens = Camera(fov_deg=_FOV_DEG)
         self._eye = world.spawn("turntable", self._lens)
-        self._center_m, self._radius_m = (low_m + high_m) / 2, math.dist(low_m, high_m) / 2
+        self._center_m, self._half_m = (low_m + high_m) / 2, (high_m - low_m) / 2
         pivot = world.spawn("pivot", position_m=self._center_m)
         world.scenery.append(self)
         super().__init__(Simulation(world, focus=pivot), playing=False)
-        self.yaw_deg, self.pitch_deg, self.zoom = 35.0, 28.0, 1.0
+        self.yaw_deg, self.pitch_deg, self.zoom = 35.0, self.FIRST_PITCH_DEG, 1.0
         self.frame: Frame | None = None  # The last one sent.
         self.controls = Controls(self.command)
         self.viewer = self.add_viewer(size_px)
@@ -56,13 +58,16 @@ class Turntable(LiveView):
     def frame_for(self, viewer: Viewer, budget_s: float) -> Frame:
         yaw, pitch = math.radians(self.yaw_deg), math.radians(self.pitch_deg)
         back = np.array([math.sin(yaw), math.tan(pitch), math.cos(yaw)]) * math.cos(pitch)
-        half_view = math.tan(math.radians(_FOV_DEG) / 2) * min(viewer.aspect, 1)
-        distance_m = self._radius_m / half_view / self.zoom
+        # Fitted to the box as first seen, so that turning it does not also zoom.
+        around_m, tilt = math.hypot(*self._half_m[::2]), math.radians(self.FIRST_PITCH_DEG)
+        tall_m = around_m * math.sin(tilt) + self._half_m[1] * math.cos(tilt)
+        fit_m = max(tall_m, around_m / viewer.aspect) / math.tan(math.radians(_FOV_DEG) / 2)
+        distance_m = (fit_m + around_m / 2) / self.zoom
         self._eye.position_m, self._eye.rotation = (
             self._center_m + back * distance_m,
             looking(-back),
         )
-        self._lens.near_m, self._lens.far_m = distance_m / 50, distance_m + 4 * self._radius_m
+        self._lens.near_m, self._lens.far_m = distance_m / 50, distance_m + 4 * self._half_m.sum()
         self.sim.camera = self._eye
         self.frame = build_frame(self.sim, viewer.aspect, budget_s=budget_s)
         return self.frame

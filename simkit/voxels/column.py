@@ -22,10 +22,14 @@ class Column:
         """The section that starts at y = 16 * level. Not to be written to."""
         return spread(self.sections.get(level, UNTOUCHED))
 
-    def write(self, level: int, window: Window, ids: Section) -> None:
+    def write(self, level: int, window: Window, ids: Section) -> bool:
+        """Returns whether anything changed."""
         blocks = self.blocks(level).copy()
+        if (blocks[window] == ids).all():
+            return False
         blocks[window] = ids
         self.sections[level] = compact(blocks)
+        return True
 
 
 def compact(blocks: Bytes) -> Section:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from simkit.voxels.bits import ROW, above, copy_row, count_bits, equal, lowest_bit
 from simkit.voxels.blocks import LAST_IDS, Bytes
 from simkit.voxels.occlusion import part_unequal_shades
-from simkit.voxels.quads import QUAD_FIELDS, Quads
+from simkit.voxels.quads import BLOCK, DIAGONALS, FACE, QUAD_FIELDS, Quads, refuse_too_many
 
 Masks = NDArray[np.int64]
 
@@ -45,11 +45,12 @@ def greedy_quads(padded: Bytes, flat: Bytes, occlusion: bool, waves: bool) -> Qu
     height, length, width = (size - 2 for size in padded.shape)
     # A spare row after each layer, and a spare layer, stay empty: merging stops there.
     rows = (height + 1) * (length + 1)
-    found = []
+    found: list[Quads] = []
     for x0 in range(0, width, ROW):
         masks = np.zeros((10, rows), np.int64)
         shows, same = masks[:7], masks[7:]
         faces = _find_faces(flat, height, length, width, x0, LAST_IDS, waves, shows, same)
+        refuse_too_many(sum(map(len, found)) + faces)
         quads, count = np.empty((faces, QUAD_FIELDS), np.int32), 0
         for face, (first, second) in enumerate(_MERGE_AXES):
             joins = same[first], same[second]
@@ -142,7 +143,7 @@ def _merge(
             while left:
                 x, bit = lowest_bit(left), left & -left
                 wide = high = long = 1
-                if face == 2 or face == 3:
+                if face == 2 or face == 3:  # Facing along x, so one bit in each of many rows.
                     run = bit
                     while shows[index(row + long)] & joins_first[index(row + long)] & bit:
                         shows[index(row + long)] ^= bit
@@ -169,13 +170,10 @@ def _merge(
                         rows, n = rows + 1, n + step
                     high, long = (1, rows) if face < 2 else (rows, 1)
                 left ^= run
-                quad = index(count)
+                quad, at = index(count), ((y + 1) * (length + 2) + z + 1) * (width + 2) + x0 + x + 1
                 out[quad, 0], out[quad, 1], out[quad, 2] = x0 + x, y, z
                 out[quad, 3], out[quad, 4], out[quad, 5] = wide, high, long
-                out[quad, 6] = face
-                out[quad, 7] = flat[
-                    index(((y + 1) * (length + 2) + z + 1) * (width + 2) + x0 + x + 1)
-                ]
+                out[quad, FACE], out[quad, BLOCK] = face, flat[index(at)]
                 count += 1
     return count
 
@@ -186,6 +184,6 @@ def _plants(padded: Bytes, x0: int, plants: Masks, out: Quads, count: int) -> in
     y, z = np.divmod(rows[which], padded.shape[1] - 1)
     pairs = out[count : count + 2 * len(x)].reshape(-1, 2, QUAD_FIELDS)
     pairs[..., :3] = np.column_stack([x0 + x, y, z])[:, None]
-    pairs[..., 3:6], pairs[..., 6] = 1, (6, 7)
-    pairs[..., 7] = padded[y + 1, z + 1, x0 + x + 1, None]
+    pairs[..., 3:6], pairs[..., FACE] = 1, DIAGONALS
+    pairs[..., BLOCK] = padded[y + 1, z + 1, x0 + x + 1, None]
     return count + 2 * len(x)

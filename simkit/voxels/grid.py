@@ -159,11 +159,12 @@ class VoxelWorld:
         return [key for key in itertools.product(xs, zs) if key in self._columns]
 
     def _write(self, low: Cell, size: Cell, ids: Section) -> None:
-        if 0 in size:
-            return
+        changed = False
         for (x, y, z), in_section, in_box in _sections_in(low, size):
             part = ids if isinstance(ids, int) else ids[in_box]
-            self._columns.setdefault((x, z), Column()).write(y, in_section, part)
+            changed |= self._columns.setdefault((x, z), Column()).write(y, in_section, part)
+        if not changed:
+            return
         # A block hides faces, and darkens corners, up to one cell away.
         self.revision += 1
         xs, ys, zs = (

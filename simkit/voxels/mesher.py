@@ -77,7 +77,7 @@ def mesh_blocks(ids: Bytes, greedy: bool = True, occlusion: bool = False) -> Blo
         )
     ids = checked_ids("ids", ids)
     for name, flag in (("greedy", greedy), ("occlusion", occlusion)):
-        if flag not in (True, False):
+        if not isinstance(flag, int | np.bool_):
             raise errors.SimkitError(f"{name} must be True or False, not {errors.brief(flag)}")
     padded, flat = with_rim(ids if ids.size else np.zeros((1, 1, 1), np.uint8))
     quads = greedy_quads(padded, flat, occlusion, True) if greedy else plain_quads(padded)

@@ -99,7 +99,11 @@ def _part(
         at = (row // layer + 1) * strides[1] + (row % layer + 1) * strides[2] + x0 + 1
         cubes = ~above(flat, at, last_cube)
         for corner in range(4):
-            left, right, across = at + around[corner, 0], at + around[corner, 1], at + around[corner, 2]
+            left, right, across = (
+                at + around[corner, 0],
+                at + around[corner, 1],
+                at + around[corner, 2],
+            )
             left = cubes & above(flat, left, 0) & ~above(flat, left, last_opaque)
             right = cubes & above(flat, right, 0) & ~above(flat, right, last_opaque)
             across = cubes & above(flat, across, 0) & ~above(flat, across, last_opaque)

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from simkit.voxels.addressing import NORMALS, SECTION, Face
 from simkit.voxels.blocks import KINDS, Bytes, Kind
-from simkit.voxels.quads import BLOCK, DIAGONALS, FACE, QUAD_FIELDS, Quads
+from simkit.voxels.quads import BLOCK, DIAGONALS, FACE, QUAD_FIELDS, Quads, refuse_too_many
 
 
 def plain_quads(padded: Bytes) -> Quads:
@@ -14,11 +14,12 @@ def plain_quads(padded: Bytes) -> Quads:
     opaque = KINDS[padded] == Kind.OPAQUE
     _, length, width = (size - 2 for size in padded.shape)
     room = np.empty((6 * SECTION * SECTION, QUAD_FIELDS), np.int32)
-    found = [room[:0]]
+    found, total = [room[:0]], 0
     for z in range(1, length + 1, SECTION):
         for x in range(1, width + 1, SECTION):
             for y in np.flatnonzero(~buried_layers(opaque, z, x)) + 1:
                 count = _emit_layer(padded, KINDS, y, z, x, room)
+                refuse_too_many(total := total + count)
                 found.append(room[:count].copy())
     return np.concatenate(found)
 

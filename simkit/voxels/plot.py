@@ -15,7 +15,6 @@ _TO_EYE = np.array([0.5, 0.55, 0.67])
 _RIGHT = np.cross((0, 1, 0), _TO_EYE)
 _SCREEN = np.array([axis / np.linalg.norm(axis) for axis in (_RIGHT, np.cross(_TO_EYE, _RIGHT))])
 _LIGHT = np.array([0.72, 1.05, 0.88])  # On faces towards x, y and z.
-_OUTLINE = 0.06  # Of a block.
 
 
 def plot_quads(meshes: Sequence[tuple[NDArray[np.float32], Bytes]], ax: Any = None) -> Any:
@@ -29,26 +28,31 @@ def plot_quads(meshes: Sequence[tuple[NDArray[np.float32], Bytes]], ax: Any = No
     plants = np.count_nonzero(normals, axis=1) > 1
     cubes = ~plants & (normals @ _TO_EYE > 0)
     normals = np.sign(normals[cubes])
-    owner, whole, inner = _unit_faces(quads[cubes])
+    owner, faces, outlined = _unit_faces(quads[cubes])
     lit = np.minimum(colors[cubes] * (normals @ _LIGHT)[:, None], 1)[owner]
-    cells = whole.mean(axis=1) - normals[owner] / 2
+    cells = faces.mean(axis=1) - normals[owner] / 2
+    face, side = np.nonzero(outlined)
+    lines = faces[face[:, None], (side[:, None] + (0, 1, 1, 0)) % 4]  # Quads of no width.
     stems = quads[plants].mean(axis=1)
     tufts = (quads[plants] + stems[:, None]) / 2 - (0, 0.25, 0)
 
     # Whole blocks can be painted from far to near, which merged quads cannot.
-    order = np.argsort(np.concatenate([cells, cells, stems]) @ _TO_EYE, kind="stable")
-    shapes = np.concatenate([whole, inner, tufts])[order] @ _SCREEN.T
-    paints = np.concatenate([0.45 * lit, lit, colors[plants]])[order]
+    order = np.argsort(np.concatenate([cells, stems, cells[face]]) @ _TO_EYE, kind="stable")
+    shapes = np.concatenate([faces, tufts, lines])[order] @ _SCREEN.T
+    paints = np.concatenate([lit, colors[plants], 0.5 * lit[face]])[order]
+    is_line = order >= len(faces) + len(tufts)
+    width_pt = min(10 / np.ptp(quads), 0.7) if len(quads) else 0
+    style: dict[str, Any] = {"color": paints, "linewidths": is_line * width_pt, "aa": is_line}
     ax = plt.subplots(figsize=(4.5, 3.5))[1] if ax is None else ax
-    ax.add_collection(PolyCollection(list(shapes), facecolors=paints, linewidths=0, aa=False))
+    ax.add_collection(PolyCollection(list(shapes), **style))
     ax.autoscale_view()
     ax.set(aspect="equal", title=f"{len(quads):,} quads")
     ax.set_axis_off()
     return ax
 
 
-def _unit_faces(quads: Floats) -> tuple[NDArray[np.int64], Floats, Floats]:
-    """For each block's face: its quad, its corners, and those drawn in from the quad's outline."""
+def _unit_faces(quads: Floats) -> tuple[NDArray[np.int64], Floats, NDArray[np.bool_]]:
+    """For each block's face: its quad, its corners, and which of its sides outline the quad."""
     edges = quads[:, [1, 3]] - quads[:, :1]
     sizes = edges.sum(axis=2).astype(int)
     counts = sizes.prod(axis=1)
@@ -61,6 +65,6 @@ def _unit_faces(quads: Floats) -> tuple[NDArray[np.int64], Floats, Floats]:
     number = np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
     first = np.column_stack(np.divmod(number, sizes[owner, 1]))
     steps = first[:, None] + np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
-    inset = np.clip(steps, _OUTLINE, sizes[owner, None] - _OUTLINE)
-    whole, inner = (quads[owner, :1] + uv @ np.sign(edges[owner]) for uv in (steps, inset))
-    return owner, whole, inner
+    starts, ends = first == 0, first + 1 == sizes[owner]
+    outlined = np.column_stack([starts[:, 1], ends[:, 0], ends[:, 1], starts[:, 0]])
+    return owner, quads[owner, :1] + steps @ np.sign(edges[owner]), outlined

@@ -7,12 +7,14 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from simkit import errors
 from simkit.voxels.bits import write_corners
 from simkit.voxels.blocks import BLOCKS, Block, Bytes, Kind
 
 Quads = NDArray[np.int32]
 Pairs = NDArray[np.uint64]
 
+MAX_QUADS = 2**25  # They take 4 GB as meshes.
 QUAD_FIELDS = 8
 FACE, BLOCK = 6, 7  # Their places in a row.
 DIAGONALS = (6, 7)  # A plant's two quads count as faces after a cube's six.
@@ -44,14 +46,30 @@ def _paint(block: Block, face: int, corner: int) -> list[int]:
     return [*color, face | corner << _CORNER_BIT | marked << MARK_BIT]
 
 
-_PAIRS_OF_PAINTS = np.array(
-    [_paint(block, face, corner) for block in BLOCKS for face in range(8) for corner in range(4)],
-    np.uint8,
-).ravel().view(np.uint64)
+_PAIRS_OF_PAINTS = (
+    np.array(
+        [
+            _paint(block, face, corner)
+            for block in BLOCKS
+            for face in range(8)
+            for corner in range(4)
+        ],
+        np.uint8,
+    )
+    .ravel()
+    .view(np.uint64)
+)
 _UNIT_CORNERS = CORNERS.astype(np.float32).ravel()
 _PAIRS_OF_INDICES = np.array([0, 1, 2, 0, 2, 3], np.uint32).view(np.uint64)
 # For each block, the mesh that it goes into: solid, flora or liquid.
-_MESH_OF = np.array([{Kind.LEAVES: 1, Kind.PLANT: 1, Kind.LIQUID: 2}.get(b.kind, 0) for b in BLOCKS])
+_MESH_OF = np.array(
+    [{Kind.LEAVES: 1, Kind.PLANT: 1, Kind.LIQUID: 2}.get(b.kind, 0) for b in BLOCKS]
+)
+
+
+def refuse_too_many(faces: int) -> None:
+    if faces > MAX_QUADS:
+        raise errors.SimkitError(f"these blocks show over {MAX_QUADS:,} faces; mesh them in parts")
 
 
 def by_mesh(quads: Quads) -> list[Quads]:
