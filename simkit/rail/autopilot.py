@@ -20,7 +20,7 @@ ARRIVED_M = 0.3
 MAX_OVERSPEEDS = 1000
 _BRAKE_SHARE = 0.8  # The rest is kept for corrections.
 _MARGIN = 0.995  # Of the limit.
-_TOLERANCE_MPS = 0.1
+TOLERANCE_MPS = 0.1
 _CRAWL_MPS = 1.0  # Onto a descent that the brakes cannot hold, and the most that a stop forgives.
 _BLOCK_M, _STEP_M = 4000.0, 10.0
 
@@ -126,7 +126,7 @@ class Autopilot:
         stop_m = self._stop_m()
         plan = self._plan_to(stop_m)
         limit_mps = plan.limits_mps[max(plan.step_at(chainage_m), 0)]
-        speeding = abs(speed_mps) > limit_mps + _TOLERANCE_MPS
+        speeding = abs(speed_mps) > limit_mps + TOLERANCE_MPS
         if speeding:
             report = Overspeed(chainage_m, chainage_m, limit_mps, abs(speed_mps))
             if self._speeding and self.overspeeds:

@@ -21,20 +21,21 @@ def curve_speed_mps(curvature: ArrayLike) -> Floats:
     return np.sqrt(sideways_mps2 / np.maximum(np.abs(curvature), sideways_mps2 / MAX_SPEED_MPS**2))
 
 
-def cant_for(curvature: ArrayLike, limits: ArrayLike) -> Floats:
+def cant_for(curvature: ArrayLike, limits: ArrayLike, given_m: ArrayLike = np.nan) -> Floats:
     """Knots of cant for a Track's `curvature` and `limits`.
 
     Cant takes the same share of the balance at every speed, so it is full at `curve_speed_mps`.
+    Where `given_m` has a number for a knot, that is its cant.
     """
     (at_m, bend), (from_m, speeds_mps) = np.transpose(curvature), np.transpose(limits)
     # At a knot where the limit changes, the lower one is the curve's.
     rows = np.maximum([from_m.searchsorted(at_m), from_m.searchsorted(at_m, "right")], 1) - 1
     balanced_m = RAIL_SPACING_M * speeds_mps[rows].min(axis=0) ** 2 * bend / GRAVITY_MPS2
     cant_m = np.clip(balanced_m * _CANT_M / (_CANT_M + _DEFICIENCY_M), -_CANT_M, _CANT_M)
-    return ramped(np.column_stack([at_m, cant_m]))
+    return _ramped(np.column_stack([at_m, np.where(np.isnan(given_m), cant_m, given_m)]))
 
 
-def ramped(cant: Floats) -> Floats:
+def _ramped(cant: Floats) -> Floats:
     """`cant` with its steps, as where a curve has no transition, drawn out into ramps."""
     at_m, cant_m = np.vstack([(0.0, 0.0), cant]).T
     gaps_m = np.diff(at_m)

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,10 @@ from simkit import errors
 from simkit.rail import geometry
 from simkit.rail.stock import MAX_SPEED_MPS
 from simkit.space.transforms import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import FigureBase
 
 # The line runs straight, at its first gradient, for this far before chainage 0, so that a train
 # whose front is at 0 has rails under it. European freight trains are up to 750 m long.
@@ -144,6 +148,17 @@ class Track:
                 f"which runs from 0 to {self._length_m:,.12g} m"
             )
         return chainages_m
+
+    def plot(self, figure: "FigureBase | None" = None) -> "tuple[Axes, Axes, Axes]":
+        """Draw the plan, the profile and the limits, and return their axes."""
+        from simkit.rail import plots  # matplotlib loads only when something is drawn.
+
+        return plots.plan_and_profile(self, figure)
+
+    def _repr_png_(self) -> bytes:
+        from simkit.rail import plots
+
+        return plots.png(self.plot, 4.2)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._length_m / 1000:,.3f} km)"

@@ -1,0 +1,214 @@
+"""Lays a track piece by piece."""
+
+import math
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simkit import errors
+from simkit.rail.curves import cant_for, curve_speed_mps
+from simkit.rail.stock import MAX_SPEED_MPS
+from simkit.rail.track import MAX_CANT_M, Station, Track
+from simkit.rail.waypoints import plan_through, profile_through
+from simkit.space.transforms import Floats
+
+MIN_RADIUS_M = 15.0  # A tram's. Round less, a car would be longer than the circle is wide.
+_MAX_PIECE_M = 1e8
+_STEEPEST_PER_MILLE = 250.0
+
+Knots = list[tuple[float, float]]
+
+
+class TrackBuilder:
+    """Each call adds to the end of the line, and returns the builder; `build()` gives the Track.
+
+    A heading of 0 runs along +x, and 90 degrees along -z. A gradient, limit or station applies
+    where the line ends so far, or at `at_m`.
+    """
+
+    def __init__(self, start_m: ArrayLike = (0.0, 0.0, 0.0), heading_deg: float = 0.0) -> None:
+        self._start_m = errors.vector("start_m", start_m)
+        self._heading_deg = errors.finite("heading_deg", heading_deg)
+        self._plan: list[tuple[float, float, float]] = [(0.0, 0.0, math.nan)]  # NaN: default cant.
+        self._first_gradient = 0.0
+        self._gradients: dict[float, tuple[float, float]] = {}  # The new one, and its easing.
+        self._limits = {0.0: MAX_SPEED_MPS}
+        self._stations: list[Station] = []
+
+    @classmethod
+    def through(cls, waypoints_m: ArrayLike, stations: dict[int, str] | None = None) -> Self:
+        """A smooth line exactly through points (x, y, z), or level through points (x, z).
+
+        `stations` names some of them by their index.
+        """
+        points_m = errors.finite_array("waypoints_m", waypoints_m)
+        if points_m.ndim != 2 or len(points_m) < 2 or points_m.shape[1] not in (2, 3):
+            raise errors.SimkitError(
+                "waypoints_m must be two or more rows of (x, y, z) or of (x, z), "
+                f"not an array of shape {points_m.shape}"
+            )
+        if points_m.shape[1] == 2:
+            points_m = np.insert(points_m, 1, 0.0, axis=1)
+        at_m, curvatures, heading_deg = plan_through(points_m[:, ::2])
+        _length("the line's length", at_m[-1])
+        for n in np.flatnonzero(np.abs(curvatures) > 1 / MIN_RADIUS_M)[:1]:
+            raise errors.SimkitError(
+                f"the curve at waypoint {n} has a radius of {1 / abs(curvatures[n]):.1f} m, under "
+                f"the least of {MIN_RADIUS_M:g} m; spread the points out (they are in metres)"
+            )
+        profile = profile_through(at_m, points_m[:, 1])
+        for n in np.flatnonzero(np.abs(profile[:, 1]) > _STEEPEST_PER_MILLE / 1000)[:1]:
+            raise errors.SimkitError(
+                f"the line is steeper than {_STEEPEST_PER_MILLE:g} per mille at waypoint {n // 2}; "
+                "points are (x, y, z), and y is the height"
+            )
+
+        line = cls(points_m[0], heading_deg)
+        # Knots between the waypoints let the limit follow the curvature.
+        quarters_m = np.interp(np.arange(1, 4 * len(at_m) - 3) / 4, range(len(at_m)), at_m)
+        bends = np.interp(quarters_m, at_m, curvatures)
+        line._plan += [(*knot, math.nan) for knot in zip(quarters_m, bends, strict=True)]
+        line._first_gradient = profile[0, 1]
+        line._gradients = {a[0]: (b[1], b[0] - a[0]) for a, b in pairwise(profile.tolist())}
+        for n, name in errors.instance("stations", stations or {}, dict).items():
+            line.station(name, at_m[errors.integer("a station's index", n, -len(at_m), len(at_m) - 1)])
+        return line
+
+    @property
+    def length_m(self) -> float:
+        return self._plan[-1][0]
+
+    def straight(self, length_m: float) -> Self:
+        return self._lay(_length("length_m", length_m), 0.0, 0.0)
+
+    def left(
+        self, radius_m: float, angle_deg: float, transition_m: float = 0.0, cant_m: float | None = None
+    ) -> Self:
+        """Turn through `angle_deg` in all: an arc, with a clothoid `transition_m` long at each end.
+
+        Without `cant_m`, the curve is canted for the limit on it.
+        """
+        return self._curve(1, radius_m, angle_deg, transition_m, cant_m)
+
+    def right(
+        self, radius_m: float, angle_deg: float, transition_m: float = 0.0, cant_m: float | None = None
+    ) -> Self:
+        """As `left`, to the right."""
+        return self._curve(-1, radius_m, angle_deg, transition_m, cant_m)
+
+    def arc(self, length_m: float, radius_m: float) -> Self:
+        """A plain arc. A positive radius turns left, a negative one right."""
+        curvature = _curvature(radius_m)
+        return self._lay(_length("length_m", length_m), curvature, curvature)
+
+    def transition(self, length_m: float, radius_m: float | None = None) -> Self:
+        """A clothoid from the present curvature to that of `radius_m`, or else to straight."""
+        curvature = 0.0 if radius_m is None else _curvature(radius_m)
+        return self._lay(_length("length_m", length_m), self._plan[-1][1], curvature)
+
+    def gradient(self, per_mille: float, over_m: float = 100.0, at_m: float | None = None) -> Self:
+        """Ease into a new gradient, positive uphill, along a vertical curve `over_m` long.
+
+        The line starts on a gradient that is given at 0.
+        """
+        rise = errors.within("per_mille", per_mille, -_STEEPEST_PER_MILLE, _STEEPEST_PER_MILLE) / 1000
+        over_m, at_m = errors.within("over_m", over_m, 0), self._place(at_m)
+        self._gradients[at_m] = rise, over_m
+        if not at_m:
+            self._first_gradient = rise
+        return self
+
+    def limit(self, speed_kmh: float | None, at_m: float | None = None) -> Self:
+        """A speed limit from here on; None lifts it. A curve lowers it to what it allows."""
+        most_kmh = MAX_SPEED_MPS * 3.6
+        kmh = most_kmh if speed_kmh is None else errors.within("speed_kmh", speed_kmh, 1, most_kmh)
+        self._limits[self._place(at_m)] = kmh / 3.6
+        return self
+
+    def station(self, name: str, at_m: float | None = None) -> Self:
+        self._stations.append(Station(name, self._place(at_m)))
+        return self
+
+    def build(self) -> Track:
+        if not self.length_m:
+            raise errors.SimkitError("the line has no length yet: lay a straight or a curve first")
+        for what, places_m in (("gradient", self._gradients), ("limit", self._limits)):
+            errors.within(f"at_m of a {what}", max(places_m, default=0), 0, self.length_m)
+        plan = np.array(self._plan)
+        curvature = plan[:, :2]
+        limits = _within_curves(np.array(sorted(self._limits.items())), curvature)
+        return Track(
+            curvature,
+            self._gradient_knots(),
+            self._start_m,
+            self._heading_deg,
+            limits=limits,
+            cant=cant_for(curvature, limits, given_m=plan[:, 2]),
+            stations=self._stations,
+        )
+
+    def _curve(
+        self, side: int, radius_m: float, angle_deg: float, transition_m: float, cant_m: float | None
+    ) -> Self:
+        radius_m = errors.within("radius_m", radius_m, MIN_RADIUS_M)
+        turned_m = _length("the curve's length", math.radians(errors.positive("angle_deg", angle_deg)) * radius_m)
+        transition_m = errors.within("transition_m", transition_m, 0)
+        cant_m = math.nan if cant_m is None else side * errors.within("cant_m", cant_m, 0, MAX_CANT_M)
+        if transition_m > turned_m:
+            raise errors.SimkitError(
+                f"two transitions of {transition_m:g} m into a radius of {radius_m:g} m turn more "
+                f"than angle_deg={angle_deg:g}; use transition_m={math.floor(turned_m)} or less"
+            )
+        start_m, curvature = self.length_m, side / radius_m
+        knots = [(transition_m, curvature, cant_m), (turned_m, curvature, cant_m)]
+        if transition_m:
+            knots = [(0.0, 0.0, math.nan), *knots, (turned_m + transition_m, 0.0, math.nan)]
+        self._plan += [(start_m + into_m, bend, cant) for into_m, bend, cant in knots]
+        return self
+
+    def _lay(self, length_m: float, first: float, last: float) -> Self:
+        if first != self._plan[-1][1]:
+            self._plan.append((self.length_m, first, math.nan))
+        self._plan.append((self.length_m + length_m, last, math.nan))
+        return self
+
+    def _place(self, at_m: float | None) -> float:
+        return self.length_m if at_m is None else errors.within("at_m", at_m, 0)
+
+    def _gradient_knots(self) -> Knots:
+        """A vertical curve is shortened if the next one begins before it ends."""
+        changes, knots = sorted(self._gradients.items()), [(0.0, self._first_gradient)]
+        nexts_m = [at_m for at_m, _ in changes[1:]] + [math.inf]
+        for (at_m, (rise, over_m)), next_m in zip(changes, nexts_m, strict=False):
+            knots += [(at_m, knots[-1][1]), (min(at_m + over_m, next_m), rise)]
+        return knots
+
+    def _repr_png_(self) -> bytes | None:
+        return self.build()._repr_png_() if self.length_m else None
+
+    def __repr__(self) -> str:
+        return f"TrackBuilder({self.length_m / 1000:,.3f} km so far)"
+
+
+def _within_curves(limits: Floats, curvature: Floats) -> Floats:
+    """`limits`, lowered along each span to what its sharper end allows, in steps of 5 km/h."""
+    sharpest = np.maximum(np.abs(curvature[:-1, 1]), np.abs(curvature[1:, 1]))
+    curves_mps = np.floor(curve_speed_mps(sharpest) * 3.6 / 5 + 1e-9) * 5 / 3.6
+    at_m = np.union1d(limits[:, 0], curvature[:-1, 0])
+    at_m = at_m[at_m < curvature[-1, 0]]
+    speeds_mps = np.minimum(
+        limits[limits[:, 0].searchsorted(at_m, "right") - 1, 1],
+        curves_mps[curvature[:-1, 0].searchsorted(at_m, "right") - 1],
+    )
+    return np.column_stack([at_m, speeds_mps])[np.diff(speeds_mps, prepend=0) != 0]
+
+
+def _length(name: str, length_m: float) -> float:
+    return errors.within(name, errors.positive(name, length_m), 0, _MAX_PIECE_M)
+
+
+def _curvature(radius_m: float) -> float:
+    errors.within("the size of radius_m", abs(errors.finite("radius_m", radius_m)), MIN_RADIUS_M)
+    return 1 / radius_m

@@ -1,0 +1,147 @@
+"""The fastest run: full power up to the ceiling that limits, stops and brakes allow."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numba import njit
+
+from simkit import errors
+from simkit.rail.ceiling import ceiling, survey
+from simkit.rail.stock import RollingStock, as_stock
+from simkit.rail.track import Station, Track
+from simkit.space.transforms import Floats
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+_STEP_M = 2.0
+_MAX_STEPS = 1_000_000  # A longer line takes longer steps.
+_SPEED_STEP_MPS = 0.01  # Of the table of forces that the kernel reads.
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Run:
+    """A run from a stand to a stand. The arrays have a value for each step along the line."""
+
+    stock: RollingStock
+    stops: tuple[Station, ...]
+    chainage_m: Floats
+    speed_mps: Floats
+    limit_mps: Floats  # Under any part of the train, from that chainage on.
+    elapsed_s: Floats  # On reaching that chainage.
+
+    @property
+    def time_s(self) -> float:
+        return float(self.elapsed_s[-1])
+
+    @property
+    def timetable(self) -> "pd.DataFrame":
+        """When each stop is reached."""
+        import pandas as pd
+
+        at_m = [stop.chainage_m for stop in self.stops]
+        names = pd.Index([stop.name for stop in self.stops], name="station")
+        arrival_s = np.interp(at_m, self.chainage_m, self.elapsed_s)
+        return pd.DataFrame({"chainage_m": at_m, "arrival_s": arrival_s}, names)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Speed against distance, under the limit."""
+        from simkit.rail import plots
+
+        return plots.speed_distance(self, ax)
+
+    def _repr_png_(self) -> bytes:
+        from simkit.rail import plots
+
+        return plots.png(lambda figure: self.plot(figure.subplots()), 3.2)
+
+    def __repr__(self) -> str:
+        far = f"{self.chainage_m[-1] / 1000:,.3f} km"
+        return f"Run({self.stock.name!r}, {far} in {self.time_s:,.1f} s)"
+
+
+def fastest_run(
+    train: RollingStock | str,
+    path: Track,
+    gradient: str | None = None,
+    limit_adhesion: bool | None = None,
+    *,
+    stop_at_stations: bool = True,
+    dwell_s: float = 0.0,
+) -> Run:
+    """The ideal run of `train`, a RollingStock or a preset's name, over the whole of `path`.
+
+    It has the forces of the live train, and brakes that come on at once. `gradient` ("mean" or
+    "front") and `limit_adhesion` override the train's own. Where the train stalls, or its brakes
+    cannot hold it, a SimkitError says where.
+    """
+    errors.instance("path", path, Track)
+    changes: dict[str, Any] = {"gradient": gradient, "limit_adhesion": limit_adhesion}
+    stock = replace(as_stock(train), **{k: v for k, v in changes.items() if v is not None})
+    dwell_s = errors.within("dwell_s", dwell_s, 0)
+    stops = path.stations if errors.instance("stop_at_stations", stop_at_stations, bool) else ()
+    stands_m = np.unique([0.0, *(stop.chainage_m for stop in stops), path.length_m])
+
+    # Steps are short after a start, where the force changes quickly with distance.
+    starts_m = (stands_m[:, None] + np.append(0, 2.0 ** np.arange(-6, 7))).ravel()
+    marks_m = [starts_m, (stands_m[:-1] + stands_m[1:]) / 2, path.gradient_knots[:, 0]]
+    step_m = max(_STEP_M, path.length_m / _MAX_STEPS)
+    line = survey(stock, path, 0.0, path.length_m, step_m, np.concatenate(marks_m))
+    chainages_m, steps_m = line.chainages_m, np.diff(line.chainages_m)
+    energies = ceiling(stock, line, stands_m, brake_share=1.0)
+    for at_m in chainages_m[energies < 0][-1:]:
+        raise errors.SimkitError(
+            f"the brakes of {stock!r} cannot hold it on the descent at {at_m:,.0f} m; "
+            "ease the gradient, or raise brake_mps2 or adhesion"
+        )
+
+    speeds_mps = np.arange(0, stock.max_speed_mps + 2 * _SPEED_STEP_MPS, _SPEED_STEP_MPS)
+    spare_n = stock.tractive_effort_n(speeds_mps) - stock.resistance_n(speeds_mps)
+    energies[0] = 0.0
+    n, into_m = _accelerate(steps_m, line.climb_mps2, spare_n / stock.inertia_kg, energies)
+    if n >= 0:
+        needed_n = line.climb_mps2[n] * stock.inertia_kg + stock.resistance_n(0.0)
+        raise errors.SimkitError(
+            f"{stock!r} stalls at {chainages_m[n] + into_m:,.0f} m, on a gradient of "
+            f"{path.gradient(chainages_m[n]) * 1000:.1f} per mille: to start there it needs "
+            f"{needed_n / 1000:,.0f} kN, and it has {stock.tractive_effort_n(0.0) / 1000:,.0f} kN"
+        )
+
+    speed_mps = np.sqrt(2 * energies)
+    # Rounding can leave a step of almost no length beside a stop, with no speed at either end.
+    steps_s = 2 * steps_m / np.maximum(speed_mps[:-1] + speed_mps[1:], 1e-3)
+    steps_s[np.isin(chainages_m[:-1], stands_m[1:])] += dwell_s
+    limit_mps = np.append(line.limits_mps, line.limits_mps[-1])
+    return Run(stock, stops, chainages_m, speed_mps, limit_mps, np.append(0, np.cumsum(steps_s)))
+
+
+@njit(cache=True)
+def _spare_at(spare_mps2: Floats, energy: float) -> float:
+    place = min(math.sqrt(2 * max(energy, 0.0)) / _SPEED_STEP_MPS, len(spare_mps2) - 1.001)
+    n = int(place)
+    return spare_mps2[n] + (spare_mps2[n + 1] - spare_mps2[n]) * (place - n)
+
+
+@njit(cache=True)
+def _accelerate(
+    steps_m: Floats, climb_mps2: Floats, spare_mps2: Floats, energies: Floats
+) -> tuple[int, float]:
+    """Lower `energies` to what full power reaches, by the midpoint rule on d(v^2 / 2)/ds = a.
+
+    Returns the step in which the train stalls and how far into it, or else -1.
+    """
+    for n in range(len(steps_m)):
+        first_mps2 = _spare_at(spare_mps2, energies[n]) - climb_mps2[n]
+        middle = min(energies[n] + first_mps2 * steps_m[n] / 2, max(energies[n], energies[n + 1]))
+        mean_mps2 = _spare_at(spare_mps2, middle) - climb_mps2[n]
+        reached = energies[n] + mean_mps2 * steps_m[n]
+        if reached <= 0:
+            if spare_mps2[0] <= climb_mps2[n]:
+                return n, energies[n] / max(-mean_mps2, 1e-12)
+            # It crawls at the speed where the forces balance, which the step has jumped over.
+            reached = (np.argmax(spare_mps2 <= climb_mps2[n]) * _SPEED_STEP_MPS) ** 2 / 2
+        energies[n + 1] = min(energies[n + 1], reached)
+    return -1, 0.0
