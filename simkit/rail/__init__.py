@@ -1,9 +1,24 @@
 """Tracks, and the trains that run on them."""
 
+from simkit.rail.authoring import TrackBuilder
 from simkit.rail.generate import generate_track
+from simkit.rail.railtoolkit import load_running_path, load_train
 from simkit.rail.routes import Route, load_route
+from simkit.rail.running import fastest_run
 from simkit.rail.stock import RollingStock
 from simkit.rail.track import Station, Track
 from simkit.rail.train import Train
 
-__all__ = ["RollingStock", "Route", "Station", "Track", "Train", "generate_track", "load_route"]
+__all__ = [
+    "RollingStock",
+    "Route",
+    "Station",
+    "Track",
+    "TrackBuilder",
+    "Train",
+    "fastest_run",
+    "generate_track",
+    "load_route",
+    "load_running_path",
+    "load_train",
+]

@@ -73,7 +73,9 @@ class TrackBuilder:
         line._first_gradient = profile[0, 1]
         line._gradients = {a[0]: (b[1], b[0] - a[0]) for a, b in pairwise(profile.tolist())}
         for n, name in errors.instance("stations", stations or {}, dict).items():
-            line.station(name, at_m[errors.integer("a station's index", n, -len(at_m), len(at_m) - 1)])
+            line.station(
+                name, at_m[errors.integer("a station's index", n, -len(at_m), len(at_m) - 1)]
+            )
         return line
 
     @property
@@ -84,7 +86,11 @@ class TrackBuilder:
         return self._lay(_length("length_m", length_m), 0.0, 0.0)
 
     def left(
-        self, radius_m: float, angle_deg: float, transition_m: float = 0.0, cant_m: float | None = None
+        self,
+        radius_m: float,
+        angle_deg: float,
+        transition_m: float = 0.0,
+        cant_m: float | None = None,
     ) -> Self:
         """Turn through `angle_deg` in all: an arc, with a clothoid `transition_m` long at each end.
 
@@ -93,7 +99,11 @@ class TrackBuilder:
         return self._curve(1, radius_m, angle_deg, transition_m, cant_m)
 
     def right(
-        self, radius_m: float, angle_deg: float, transition_m: float = 0.0, cant_m: float | None = None
+        self,
+        radius_m: float,
+        angle_deg: float,
+        transition_m: float = 0.0,
+        cant_m: float | None = None,
     ) -> Self:
         """As `left`, to the right."""
         return self._curve(-1, radius_m, angle_deg, transition_m, cant_m)
@@ -113,7 +123,9 @@ class TrackBuilder:
 
         The line starts on a gradient that is given at 0.
         """
-        rise = errors.within("per_mille", per_mille, -_STEEPEST_PER_MILLE, _STEEPEST_PER_MILLE) / 1000
+        rise = (
+            errors.within("per_mille", per_mille, -_STEEPEST_PER_MILLE, _STEEPEST_PER_MILLE) / 1000
+        )
         over_m, at_m = errors.within("over_m", over_m, 0), self._place(at_m)
         self._gradients[at_m] = rise, over_m
         if not at_m:
@@ -150,12 +162,21 @@ class TrackBuilder:
         )
 
     def _curve(
-        self, side: int, radius_m: float, angle_deg: float, transition_m: float, cant_m: float | None
+        self,
+        side: int,
+        radius_m: float,
+        angle_deg: float,
+        transition_m: float,
+        cant_m: float | None,
     ) -> Self:
         radius_m = errors.within("radius_m", radius_m, MIN_RADIUS_M)
-        turned_m = _length("the curve's length", math.radians(errors.positive("angle_deg", angle_deg)) * radius_m)
+        turned_m = _length(
+            "the curve's length", math.radians(errors.positive("angle_deg", angle_deg)) * radius_m
+        )
         transition_m = errors.within("transition_m", transition_m, 0)
-        cant_m = math.nan if cant_m is None else side * errors.within("cant_m", cant_m, 0, MAX_CANT_M)
+        cant_m = (
+            math.nan if cant_m is None else side * errors.within("cant_m", cant_m, 0, MAX_CANT_M)
+        )
         if transition_m > turned_m:
             raise errors.SimkitError(
                 f"two transitions of {transition_m:g} m into a radius of {radius_m:g} m turn more "

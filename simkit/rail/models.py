@@ -280,7 +280,7 @@ LOOKS = {
     ),
     "express": Look(_HAULED, ("locomotive", "coach"), 1.3, "#44606e", (13, 9, 33), (-1, 2, -3)),
     "high-speed": Look(
-        _unit(_high_speed), ("cab car", "car"), 6.0, "#33405c", (14, 7, 14), (-1, 2, -5)
+        _unit(_high_speed), ("cab car", "car"), 6.0, "#33405c", (13, 7, 14), (-1, 2, -5)
     ),
-    "freight": Look(_FREIGHT, ("locomotive", "wagon"), 1.0, "#5a5347", (14, 10, 30), (-1, 2, -1)),
+    "freight": Look(_FREIGHT, ("locomotive", "wagon"), 1.0, "#5a5347", (13, 10, 30), (-1, 2, -1)),
 }

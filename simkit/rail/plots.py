@@ -40,7 +40,9 @@ def plan_and_profile(track: Track, figure: FigureBase | None) -> tuple[Axes, Axe
     stations = track.stations if len(track.stations) <= _MAX_MARKS else ()
     stations_m = np.array([station.chainage_m for station in stations])
     # The base class's poses, so that a line on the globe is unrolled too.
-    (x_m, y_m, z_m), marks_m = (Track.poses_unchecked(track, m)[:, :3, 3].T for m in (at_m, stations_m))
+    (x_m, y_m, z_m), marks_m = (
+        Track.poses_unchecked(track, m)[:, :3, 3].T for m in (at_m, stations_m)
+    )
 
     plan.plot(x_m / 1000, z_m / 1000, color=_LINE)
     plan.plot(x_m[0] / 1000, z_m[0] / 1000, "s", color=_LINE)
@@ -61,7 +63,9 @@ def plan_and_profile(track: Track, figure: FigureBase | None) -> tuple[Axes, Axe
     plan.set_aspect("equal", "datalim")
     plan.margins(0.08)
     plan.invert_yaxis()  # Seen from above, -z is up the page.
-    plan.set(title=f"Plan: {track.length_m / 1000:,.2f} km from ■", xlabel="x (km)", ylabel="z (km)")
+    plan.set(
+        title=f"Plan: {track.length_m / 1000:,.2f} km from ■", xlabel="x (km)", ylabel="z (km)"
+    )
     steepest = np.abs(track.gradient(np.clip(track.gradient_knots[:, 0], 0, track.length_m)))
     steepest = max(steepest.max(), np.abs(track.gradient(at_m)).max())
     profile.set(title=f"Profile: steepest {steepest * 1000:.1f} ‰", ylabel="height (m)")
@@ -123,7 +127,10 @@ def _named(stations: Sequence[Station], length_m: float) -> list[int]:
     """As many stations as there is room to name."""
     chosen: list[int] = []
     for n, station in enumerate(stations):
-        if not chosen or station.chainage_m - stations[chosen[-1]].chainage_m > length_m / _MAX_NAMES:
+        if (
+            not chosen
+            or station.chainage_m - stations[chosen[-1]].chainage_m > length_m / _MAX_NAMES
+        ):
             chosen.append(n)
     return chosen
 

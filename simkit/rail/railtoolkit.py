@@ -43,7 +43,9 @@ def load_train(path: reading.PathLike, id: str | None = None) -> RollingStock:
         for key in dict.fromkeys(_text("each id in formation", key) for key in formation):
             if ids.count(key) != 1:
                 how = "more than once" if key in ids else "nowhere"
-                raise SimkitError(f"formation names {errors.brief(key)}, which is {how} in vehicles")
+                raise SimkitError(
+                    f"formation names {errors.brief(key)}, which is {how} in vehicles"
+                )
             vehicles[key] = _Vehicle(listed[ids.index(key)])
         name = _text("name", train.get("name", train.get("id", "train")))
         return _stock(name, [vehicles[str(key)] for key in formation])
@@ -166,7 +168,9 @@ def _document(path: reading.PathLike, schema: str) -> Iterator[dict[str, Any]]:
     try:
         stated = str(document.get("schema")) if isinstance(document, dict) else ""
         if schema not in stated:
-            others = [f"; read it with rail.{by}" for kind, by in _READERS.items() if kind in stated]
+            others = [
+                f"; read it with rail.{by}" for kind, by in _READERS.items() if kind in stated
+            ]
             cure = f"; it needs schema: https://railtoolkit.org/schema/{schema}.json"
             raise SimkitError(f"is not a railtoolkit {schema} file{others[0] if others else cure}")
         if str(version := document.get("schema_version")) != _VERSION:
@@ -198,7 +202,9 @@ def _chosen(entries: list[dict[str, Any]], id: str | None, plural: str) -> dict[
         return entries[0]
     if ids.count(str(id)) != 1:
         choices = ", ".join(map(errors.brief, ids[:12]))
-        found = f"holds {len(ids)} {plural}" if id is None else f"has no single id {errors.brief(id)}"
+        found = (
+            f"holds {len(ids)} {plural}" if id is None else f"has no single id {errors.brief(id)}"
+        )
         raise SimkitError(f"{found}; choose with id= from {choices}")
     return entries[ids.index(str(id))]
 
@@ -207,7 +213,9 @@ def _rows(name: str, value: Any, columns: Sequence[str]) -> Floats:
     rows = []
     for n, row in enumerate(_list(name, value)):
         if not isinstance(row, list) or len(row) != len(columns):
-            raise SimkitError(f"{name}[{n}] must be [{', '.join(columns)}], not {errors.brief(row)}")
+            raise SimkitError(
+                f"{name}[{n}] must be [{', '.join(columns)}], not {errors.brief(row)}"
+            )
         cells = zip(columns, row, strict=True)
         rows.append([errors.finite(f"the {key} of {name}[{n}]", cell) for key, cell in cells])
     return np.array(rows)

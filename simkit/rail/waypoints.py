@@ -31,7 +31,9 @@ def plan_through(plan_m: Floats) -> tuple[Floats, Floats, float]:
 
     # To begin with, each heading leans towards the shorter of its chords, as on a circle.
     share = chords_m[:-1] / (chords_m[:-1] + chords_m[1:])
-    headings = np.concatenate([bearings[:1], bearings[:-1] + np.diff(bearings) * share, bearings[-1:]])
+    headings = np.concatenate(
+        [bearings[:1], bearings[:-1] + np.diff(bearings) * share, bearings[-1:]]
+    )
     for _ in range(100):
         now = ends(headings[:-1], headings[1:])
         lengths_m, first, last = now

@@ -14,6 +14,7 @@ from simkit.view import panels, readouts
 from simkit.view.blocks_panel import Blocks
 from simkit.view.charts import ErrorPlot
 from simkit.view.controls import Controls, labelled, row
+from simkit.view.driving import Driving
 from simkit.view.flight_panels import Flying, OrbMap
 from simkit.view.live import MAX_WARP, LiveView
 from simkit.view.picker import TechniquePicker
@@ -22,7 +23,7 @@ from simkit.world import Frame, GameWorld, Simulation, build_frame
 from simkit.world.framing import box_width_m
 
 PANELS: tuple[type[panels.Panel], ...] = (
-    panels.Driving,
+    Driving,
     panels.Jumps,
     panels.OverviewControls,
     Flying,

@@ -20,16 +20,26 @@ class Driving(TrainPanel):
         on_key("ArrowDown", "", "", partial(self._nudge, "throttle", -0.25))
         on_key("ArrowRight", "→ ←", "brake", partial(self._nudge, "brake", 0.25))
         on_key("ArrowLeft", "", "", partial(self._nudge, "brake", -0.25))
-        on_key("KeyR", "R", "reverser", lambda: setattr(sim.train, "reverser", -sim.train.reverser or 1))
+        on_key(
+            "KeyR",
+            "R",
+            "reverser",
+            lambda: setattr(sim.train, "reverser", -sim.train.reverser or 1),
+        )
         on_key("KeyO", "O", "autopilot", partial(self._toggle, "autopilot"))
-        on_key("KeyB", "B", "emergency brake", partial(self._toggle, "emergency"))
+        on_key("KeyX", "X", "emergency brake", partial(self._toggle, "emergency"))
 
         self._levers = {name: self._lever(name) for name in ("throttle", "brake")}
         reverser = widgets.ToggleButtons(options=[("back", -1), ("off", 0), ("ahead", 1)])
         controls = self._levers | {"reverser": self._bound(reverser, "reverser")}
-        rows = [labelled(name.title(), each).add_class(f"simkit-{name}") for name, each in controls.items()]
+        rows = [
+            labelled(name.title(), each).add_class(f"simkit-{name}")
+            for name, each in controls.items()
+        ]
         switches = [
-            self._bound(widgets.ToggleButton(description=name.title(), icon=icon), name).add_class(f"simkit-{name}")
+            self._bound(widgets.ToggleButton(description=name.title(), icon=icon), name).add_class(
+                f"simkit-{name}"
+            )
             for name, icon in (("autopilot", "magic"), ("emergency", "hand-paper-o"))
         ]
         self._ahead = widgets.HTML().add_class("simkit-ahead")
@@ -73,8 +83,8 @@ def outlook(train: Train) -> str:
     station, limit_mps = train.next_station, train.limit_mps
     left_m = (station.chainage_m if station else train.track.length_m) - train.chainage_m
     far = f"{left_m:,.0f} m" if left_m < 1000 else f"{left_m / 1000:,.1f} km"
+    far = "here" if left_m <= ARRIVED_M else far
     name = html.escape(station.name) if station else "End of the line"
-    stop = f"{'here' if left_m <= ARRIVED_M else far}"
     over_mps, trouble = abs(train.speed_mps) - limit_mps, ""
     if over_mps > TOLERANCE_MPS:
         trouble = f"Overspeed: {over_mps * 3.6:.1f} km/h too fast"
@@ -86,5 +96,6 @@ def outlook(train: Train) -> str:
         trouble = f"{what} at km {last.from_m / 1000:,.1f}: {last.speed_mps * 3.6:.0f} km/h"
     return (
         f'<b title="Speed limit, km/h">{limit_mps * 3.6:.0f}</b>'
-        f'<div><p><span class="tex2jax_ignore mathjax_ignore">{name}</span><span>{stop}</span></p><strong>{trouble}</strong></div>'
+        '<div class="tex2jax_ignore mathjax_ignore">'  # A name may hold dollar signs.
+        f"<p><span>{name}</span><span>{far}</span></p><strong>{trouble}</strong></div>"
     )

@@ -57,48 +57,6 @@ class TrainPanel(Panel):
         return bool(dashboard.sim.trains)
 
 
-class Driving(TrainPanel):
-    place = "controls"
-
-    def build(self) -> widgets.Widget:
-        sim, on_key = self.sim, self.dashboard.on_key
-        on_key("ArrowUp", "↑ ↓", "throttle", partial(self._nudge, "throttle", 0.25))
-        on_key("ArrowDown", "", "", partial(self._nudge, "throttle", -0.25))
-        on_key("ArrowRight", "→ ←", "brake", partial(self._nudge, "brake", 0.25))
-        on_key("ArrowLeft", "", "", partial(self._nudge, "brake", -0.25))
-        on_key(
-            "KeyR",
-            "R",
-            "reverser",
-            lambda: setattr(sim.train, "reverser", -sim.train.reverser or 1),
-        )
-        levers = {
-            "Throttle": widgets.FloatSlider(max=1, step=0.05, readout_format=".0%"),
-            "Brake": widgets.FloatSlider(max=1, step=0.05, readout_format=".0%"),
-            "Reverser": widgets.ToggleButtons(options=[("back", -1), ("off", 0), ("ahead", 1)]),
-        }
-        rows = [
-            labelled(
-                name, self.controls.attribute(lever, lambda: sim.train, name.lower())
-            ).add_class(f"simkit-{name.lower()}")
-            for name, lever in levers.items()
-        ]
-        chooser = self.controls.bind(
-            widgets.Dropdown(),
-            lambda: sim.train,
-            lambda train: setattr(sim, "focus", train),
-            lambda: [(train.entity.name, train) for train in sim.trains],
-        )
-        self._chooser = labelled("Follow", chooser)
-        return row(*rows, self._chooser, name="stack")
-
-    def refresh(self) -> None:
-        self._chooser.layout.display = None if len(self.sim.trains) > 1 else "none"
-
-    def _nudge(self, lever: str, by: float) -> None:
-        setattr(self.sim.train, lever, min(max(getattr(self.sim.train, lever) + by, 0.0), 1.0))
-
-
 class Jumps(TrainPanel):
     place = "bar"
 

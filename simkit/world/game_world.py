@@ -24,7 +24,7 @@ class GameWorld(Scene):
     """A scene that may have a railway: a track, a landscape around it and a train at its start."""
 
     def __init__(
-        self, track: Track | None = None, seed: int = 0, stock: RollingStock | None = None
+        self, track: Track | None = None, seed: int = 0, stock: RollingStock | str | None = None
     ) -> None:
         super().__init__()
         self.seed = errors.integer("seed", seed, 0, 2**63 - 1)
@@ -44,7 +44,10 @@ class GameWorld(Scene):
 
     @classmethod
     def generate(
-        cls, seed: int = 0, length_m: float = DEFAULT_LENGTH_M, stock: RollingStock | None = None
+        cls,
+        seed: int = 0,
+        length_m: float = DEFAULT_LENGTH_M,
+        stock: RollingStock | str | None = None,
     ) -> Self:
         """A winding line of over 10,000 km. The same seed gives the same world."""
         return cls(generate_track(seed, length_m), seed, stock)
@@ -54,7 +57,10 @@ class GameWorld(Scene):
         return tuple(self.having(Train).values())
 
     def add_train(
-        self, chainage_m: float = 0.0, stock: RollingStock | None = None, name: str | None = None
+        self,
+        chainage_m: float = 0.0,
+        stock: RollingStock | str | None = None,
+        name: str | None = None,
     ) -> Train:
         """Park another train on the track. Trains pass through one another."""
         if self.track is None:
