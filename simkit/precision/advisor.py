@@ -101,14 +101,14 @@ class Advice:
             "jitter_px": compare(trip, **options).summary.max_jitter_px.iloc[0],
             "speed_error": _speed_error(needs, name, threshold_m),
         }
-        runs = {"jitter_px": repr(trip), "speed_error": "each tick, on the way to the far edge"}
+        runs = {"jitter_px": f"the last {metres(length_m)}", "speed_error": "single ticks"}
         if "drift_m" in needs.tolerances:
             length_m = min(needs.world_m, MAX_VERIFY_TICKS * needs.step_m)
             trip = Trip(length_m, needs.slowest_mps, needs.tick_hz, needs.world_m - length_m)
             drift_m = compare(trip, **options).summary.max_drift_m.iloc[0]
             measured["drift_m"] = drift_m * needs.world_m / length_m
             scaled = ", scaled up to the whole world" if length_m < needs.world_m else ""
-            runs["drift_m"] = f"{trip!r}{scaled}"
+            runs["drift_m"] = f"{metres(length_m)} at the slowest speed{scaled}"
         table = pd.DataFrame(
             {
                 "measured": measured,

@@ -50,11 +50,14 @@ class Comparison:
             return self.plot_both(plt.figure(figsize=(7.5, 4.8)))
         what = errors.one_of("what", what or "jitter_px", LABELS)
         ax, colors = results.axes(ax), results.colors_of(self.summary.index)
+        # Each line is thinner than the one before, so that lines which coincide all show.
+        widths = iter(np.linspace(min(1 + len(self.summary) / 2, 4.5), 1.2, len(self.summary)))
         for name, rows in self.series.groupby("technique", sort=False):
             if what.startswith("jitter"):
                 slices = (rows.tick - 1) * _JITTER_POINTS // self.trip.ticks
                 rows = rows.loc[rows[what].fillna(0).groupby(slices).idxmax()]
-            ax.plot(rows.travelled_m / 1000, rows[what], color=colors[name], label=name)
+            km = rows.travelled_m / 1000
+            ax.plot(km, rows[what], color=colors[name], linewidth=next(widths), label=name)
         self._scale(ax, what)
         ax.set(xlabel="distance travelled (km)", ylabel=LABELS[what])
         results.legend(ax)

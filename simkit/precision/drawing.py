@@ -77,7 +77,9 @@ def cracks(
     width_m = errors.within("chunk_m", chunk_m, 1e-3, 1e6)
     turn = quaternion_about((0, 1, 0), errors.finite("turn_deg", turn_deg))
     along_m = np.linspace(0, width_m, _SEAM_VERTICES)
-    near_edge_m, far_edge_m = (np.float32([(x, 0, z) for z in along_m]) for x in (0, width_m))  # type: ignore[arg-type]
+    near_edge_m, far_edge_m = np.array(
+        [[(x, 0, z) for z in along_m] for x in (0, width_m)], np.float32
+    )
 
     def widest_m(frame_from_grid: Floats) -> float:
         corners_m = transform_points(frame_from_grid, [(n * width_m, 0, 0) for n in range(_CHUNKS)])

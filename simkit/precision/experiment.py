@@ -30,8 +30,7 @@ class Experiment:
             ax.plot(rows[x], rows[y], color=colors[name], linewidth=2.5, marker=marker, label=name)
         predicted = [rows.dropna(subset="predicted") for _, rows in cases]
         for n, rows in enumerate(rows for rows in predicted if len(rows)):
-            label = {} if n else {"label": self.prediction}
-            ax.plot(rows[x], rows.predicted, **results.PREDICTED, **label)
+            ax.plot(rows[x], rows.predicted, "k--", lw=0.9, label=None if n else self.prediction)
         ax.set(**self.style)
         ax.set_title(self.title, loc="left", fontsize=11)
         results.legend(ax)

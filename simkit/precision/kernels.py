@@ -19,7 +19,9 @@ Loop = Callable[..., None]
 # What is measured at each tick. The last three are squared, until the few that are kept.
 MEASURES = ("shifts", "drift_m", "render_m", "jitter_m", "jitter_px")
 SHIFTS, DRIFT, RENDER, JITTER, ACROSS = range(len(MEASURES))
-KEPT_PER_BIN = 6  # The last tick, the least drift, and the greatest of four measures.
+# Thinning keeps a bin's last tick, and those at which these are greatest (+) or least (-).
+_EXTREMES = ((DRIFT, 1), (DRIFT, -1), (RENDER, 1), (RENDER, -1), (JITTER, 1), (ACROSS, 1))
+KEPT_PER_BIN = 1 + len(_EXTREMES)
 
 
 def travel_loop(advance: Advance, origin: ChooseOrigin) -> Loop:
@@ -125,7 +127,7 @@ def keep_extremes(
         for slot in range(KEPT_PER_BIN):
             row, at = kept[number, slot], end - 1
             if slot:
-                measure, sign = (slot, 1.0) if slot < len(MEASURES) else (DRIFT, -1.0)
+                measure, sign = _EXTREMES[slot - 1]
                 values = measures[measure, first:end]
                 best = sign * row[2 + measure] if into else -np.inf
                 at = -1 if into else first

@@ -46,7 +46,7 @@ def wrong_speed(
     for speed_mps in distances("speeds_mps", speeds_mps).tolist():
         step_m = speed_mps / rate_hz
         # The first step rounds the start, and settles a tie on its even side.
-        start_m = moved_m = advance_in_float32(0.0, places_m, step_m, 0.0, 0.0)[1]  # type: ignore[arg-type]
+        start_m = moved_m = advance_in_float32(0.0, places_m, step_m, 0.0, 0.0)[1]
         for _ in range(_SPEED_TICKS):
             moved_m = advance_in_float32(0.0, moved_m, step_m, 0.0, 0.0)[1]
         share = (moved_m - start_m) / _SPEED_TICKS / step_m

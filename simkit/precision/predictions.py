@@ -70,6 +70,6 @@ def drift_m(trip: Trip, threshold_m: float | None = None) -> tuple[Floats, Float
     drifts_m = [0.0]
     for span in np.diff(ticks).tolist():
         start_m, count = drifts_m[-1], min(span, crossing)
-        gained_m = float32_sum_m(start_m, step_m, count) - start_m - count * step_m
+        gained_m = float32_sum_m(start_m, step_m, int(count)) - start_m - count * step_m
         drifts_m.append(start_m + gained_m * span / count)
     return ticks * step_m, np.array(drifts_m)

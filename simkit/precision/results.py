@@ -17,7 +17,6 @@ COLORS = (
     *("#d55e00", "#2b8fd6", "#009e73", "#e69f00", "#cc79a7"),
     *("#777777", "#56b4e9", "#882255", "#332288"),
 )
-PREDICTED: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 0.9}
 _UNITS = (("km", 1e3), ("m", 1.0), ("mm", 1e-3), ("µm", 1e-6), ("nm", 1e-9), ("pm", 1e-12))
 _SPARE_COLORS = ("#117733", "#999933", "#44aa99", "#aa4499")
 

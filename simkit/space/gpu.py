@@ -42,11 +42,12 @@ class Upload(NamedTuple):
 
 def upload(technique: Technique, render_from_model: Floats, render_from_eye: Floats) -> Upload:
     """Narrow the model matrices (n, 4, 4) and the eye's. Up to here, everything is float64."""
-    shader, narrow, view = technique.shader, technique.narrow, invert(render_from_eye)
-    dtype = number_type(technique)
+    shader, narrow, dtype = technique.shader, technique.narrow, number_type(technique)
+    view_from_render = invert(render_from_eye)
     if shader == "model-view":
-        render_from_model = view @ render_from_model
-    models, view = _narrowed(render_from_model, narrow, dtype), _narrowed(view, narrow, dtype)
+        render_from_model = view_from_render @ render_from_model
+    models = _narrowed(render_from_model, narrow, dtype)
+    view = _narrowed(view_from_render, narrow, dtype)
     eye_high = eye_low = np.zeros(3, dtype)
     if shader == "split":
         models[:, 3, :3] = low_half(render_from_model[:, :3, 3], models[:, :3, 3])
