@@ -103,6 +103,10 @@ class Mesh:
         return {name: getattr(self, name) for name in names}
 
     @property
+    def nbytes(self) -> int:
+        return sum(a.nbytes for a in (self.positions, self.indices, *self.attributes.values()))
+
+    @property
     def triangle_count(self) -> int:
         return 0 if self.lines else len(self.indices) // 3
 

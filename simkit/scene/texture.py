@@ -56,6 +56,10 @@ class Texture:
         except Exception as error:  # Pillow's decoders raise many kinds.
             raise errors.SimkitError(f"{name}: the picture cannot be read: {error}") from None
 
+    @property
+    def nbytes(self) -> int:
+        return self.pixels.nbytes
+
     def for_gpu(self) -> np.ndarray:
         """Bottom row first, and stretched to powers of two, without which WebGL 1 cannot repeat."""
         from PIL import Image

@@ -1,0 +1,1 @@
+"""Scene files, which people write, and saved simulations. See docs/file-formats.md."""

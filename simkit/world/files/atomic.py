@@ -1,0 +1,36 @@
+"""Writes a file so that it is always whole: the old one, or else the new one."""
+
+import contextlib
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+from simkit.errors import SimkitError
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """Fill a file beside `path`, flush it to the disk, and only then give it that name."""
+    target = Path(os.path.realpath(path))  # A link stays a link.
+    draft = target.parent / f".simkit-{secrets.token_hex(8)}.tmp"
+    try:
+        replacing = target.exists()
+        if replacing and not target.is_file():
+            raise SimkitError(f"{path}: is {'a folder' if target.is_dir() else 'not a file'}")
+        if replacing and not os.access(target, os.W_OK):
+            raise SimkitError(f"{path}: is read-only")
+        with draft.open("xb") as file:
+            if replacing:
+                with contextlib.suppress(OSError):  # Some file systems keep no modes.
+                    shutil.copymode(target, draft)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except FileNotFoundError:
+        raise SimkitError(f"{path}: there is no folder {target.parent}") from None
+    except OSError as error:
+        raise SimkitError(f"{path}: cannot be written: {error.strerror or error}") from None
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
