@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup lab test check bench notebooks
+.PHONY: setup lab test test-wheel check bench soak notebooks
 
 setup: .venv/installed
 
@@ -16,6 +16,9 @@ lab: setup
 test: setup
 	$(BIN)/python -m pytest
 
+test-wheel: setup
+	$(BIN)/python -m tools.check_install
+
 check: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -25,6 +28,9 @@ check: setup
 bench: setup
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[bench]'
 	$(BIN)/python -m benchmarks $(ONLY)
+
+soak: setup
+	$(BIN)/python -m benchmarks.soak
 
 notebooks: setup
 	$(BIN)/python tools/refresh_notebooks.py

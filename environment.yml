@@ -11,8 +11,10 @@ dependencies:
   - joblib>=1.4
   - jupyterlab>=4.2
   - matplotlib-base>=3.8
+  - nbclient>=0.10
   - numba>=0.61
   - numpy>=2.0
+  - packaging>=23
   - pandas>=2.2
   - pillow>=10
   - pydantic>=2.7

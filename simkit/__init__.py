@@ -1,22 +1,49 @@
 """Keep the truth in a large float64 world, and hand the engine only small numbers."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from simkit.errors import SimkitError
-from simkit.space import SimBox, Technique
-from simkit.world import GameWorld, Simulation
+from simkit.compile_cache import ensure_folder
 
 if TYPE_CHECKING:
+    from simkit.errors import SimkitError
+    from simkit.space import SimBox, Technique
     from simkit.view import Dashboard
+    from simkit.world import GameWorld, Simulation
 
 __all__ = ["GameWorld", "SimBox", "SimkitError", "Simulation", "Technique", "drive"]
 
+# Loaded on first use, so that `simkit doctor` runs even where numba is broken.
+_HOMES = {
+    "GameWorld": "world",
+    "SimBox": "space",
+    "SimkitError": "errors",
+    "Simulation": "world",
+    "Technique": "space",
+}
+_PACKAGES = ("course", "geo", "precision", "rail", "scene", "space", "view", "voxels", "world")
+
+ensure_folder()
+
 
 def drive(sim: Any = None, **options: Any) -> "Dashboard":
-    """Open the dashboard on a Simulation, GameWorld or track; by default, on a generated line.
+    """Open the dashboard on a Simulation, GameWorld, track or route file; or on a generated line.
 
     `options` go to `simkit.view.Dashboard`: `camera`, `size_px` and `playing`.
     """
     from simkit.view import open_dashboard  # Widgets load only when something is shown.
 
     return open_dashboard(sim, **options)
+
+
+if not TYPE_CHECKING:  # A type checker should still catch a misspelt name.
+
+    def __getattr__(name: str) -> Any:
+        if name in _HOMES:
+            return getattr(import_module(f"simkit.{_HOMES[name]}"), name)
+        if name in _PACKAGES:
+            return import_module(f"simkit.{name}")
+        raise AttributeError(f"module 'simkit' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, *_PACKAGES]

@@ -30,6 +30,14 @@ CHROMIUM_FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+SERVER_OPTIONS = ["--ip=127.0.0.1", "--allow-root", "--expose-app-in-browser"]
+LAB_OPTIONS = [
+    *SERVER_OPTIONS,
+    "--LabApp.news_url=",
+    "--LabApp.extension_manager=readonly",
+    "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+]
+CHECKOUT = {"PYTHONPATH": str(Path(__file__).parents[2])}  # Gives a kernel this checkout's simkit.
 PATIENCE_MS = 120_000  # Generous: a test that passes does not wait for it.
 KERNEL_IS_IDLE = """() =>
     window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"""
@@ -93,9 +101,17 @@ class Notebook:
             self.page.wait_for_timeout(700)
             self.execute("pass")  # The kernel may have been busy with the next frame.
             self.page.wait_for_timeout(300)
-        canvas = self.page.locator(".simkit-viewer canvas").nth(view)
+        return self.pixels(self.page.locator(".simkit-viewer canvas").nth(view))
+
+    def pixels(self, canvas):
         png = base64.b64decode(canvas.evaluate("canvas => canvas.toDataURL()").split(",")[1])
         return np.asarray(Image.open(io.BytesIO(png)).convert("RGB")).astype(int)
+
+    def open_throttle(self):
+        """Click the slider's far end, and wait until the readouts show the train moving."""
+        slider = self.page.locator(".simkit-throttle .noUi-base")
+        slider.click(position={"x": slider.bounding_box()["width"] - 2, "y": 1})
+        self.page.wait_for_function("+document.querySelector('.simkit-speed b')?.textContent > 2")
 
     def command(self, name, **arguments):
         self.page.evaluate(
@@ -118,43 +134,50 @@ def _printed(outputs):
 
 
 @contextmanager
-def lab(cells, width=1366, height=768, environment=None, flags=()):
+def lab(cells, width=1366, height=768, environment=None):
     """`cells` are the sources of code cells, or the path of a notebook, which is copied."""
-    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-        if isinstance(cells, Path):
-            shutil.copytree(cells.parent, folder, dirs_exist_ok=True)
-            document = nbformat.read(cells, 4)
-        else:
-            document = nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, cells)])
-            document.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-        nbformat.write(document, Path(folder, "test.ipynb"))
-        with _server(folder, environment or {}) as url:
-            browser = playwright.chromium.launch(
-                executable_path=CHROMIUM, args=[*CHROMIUM_FLAGS, *flags]
-            )
-            notebook = Notebook(browser.new_page(viewport={"width": width, "height": height}))
-            notebook.page.goto(url)
+    with tempfile.TemporaryDirectory() as folder:
+        write_notebook(cells, folder)
+        command = [sys.executable, "-m", "jupyterlab", *LAB_OPTIONS]
+        with (
+            server(command, folder, CHECKOUT | (environment or {})) as url,
+            browser(url("lab/tree/test.ipynb"), width, height) as notebook,
+        ):
             notebook.page.wait_for_function(KERNEL_IS_IDLE)
             yield notebook
-            browser.close()
+
+
+def write_notebook(cells, folder):
+    if isinstance(cells, Path):
+        shutil.copytree(cells.parent / "data", Path(folder, "data"))
+        document = nbformat.read(cells, 4)
+    else:
+        document = nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, cells)])
+        document.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    nbformat.write(document, Path(folder, "test.ipynb"))
 
 
 @contextmanager
-def _server(folder, environment):
+def browser(url, width=1366, height=768):
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=CHROMIUM, args=CHROMIUM_FLAGS)
+        notebook = Notebook(chromium.new_page(viewport={"width": width, "height": height}))
+        notebook.page.goto(url)
+        yield notebook
+        chromium.close()
+
+
+@contextmanager
+def server(command, folder, environment):
+    """Runs a Jupyter server of any kind, and yields a function from a path to its address."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     token = secrets.token_hex(16)
-    command = [
-        *(sys.executable, "-m", "jupyterlab", "--no-browser", "--expose-app-in-browser"),
-        *("--ip=127.0.0.1", f"--port={port}", f"--IdentityProvider.token={token}"),
-        *("--LabApp.news_url=", "--LabApp.extension_manager=readonly", "--allow-root"),
-        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-    ]
     private = {
+        "JUPYTER_TOKEN": token,
         "JUPYTERLAB_WORKSPACES_DIR": f"{folder}/.workspaces",
         "JUPYTERLAB_SETTINGS_DIR": f"{folder}/.settings",
-        "PYTHONPATH": str(Path(__file__).parents[2]),  # The kernel gets this checkout's simkit.
     }
     # The question about Jupyter's news would cover a corner of the page.
     news = Path(folder, ".settings/@jupyterlab/apputils-extension/notification.jupyterlab-settings")
@@ -162,19 +185,23 @@ def _server(folder, environment):
     news.write_text('{"fetchNews": "false"}')
     log = Path(folder, ".server.log")
     with log.open("w") as sink:
-        server = subprocess.Popen(
-            command, cwd=folder, env=os.environ | private | environment, stdout=sink, stderr=sink
+        process = subprocess.Popen(
+            [*command, "--no-browser", f"--port={port}"],
+            cwd=folder,
+            env=os.environ | private | environment,
+            stdout=sink,
+            stderr=sink,
         )
     try:
         deadline = time.monotonic() + PATIENCE_MS / 1000
         while not _is_listening(port):
-            if server.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError(f"JupyterLab did not start:\n{log.read_text()}")
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"the server did not start:\n{log.read_text()}")
             time.sleep(0.2)
-        yield f"http://127.0.0.1:{port}/lab/tree/test.ipynb?token={token}"
+        yield lambda path: f"http://127.0.0.1:{port}/{path}?token={token}"
     finally:
-        server.terminate()
-        server.wait(60)
+        process.terminate()
+        process.wait(60)
 
 
 def _is_listening(port):

@@ -60,8 +60,7 @@ def test_the_view_draws_and_the_dashboard_fits_a_laptop(notebook):
 
 
 def test_moving_the_throttle_moves_the_train_while_other_cells_run(notebook):
-    slider = notebook.page.locator(".simkit-throttle .noUi-base")
-    slider.click(position={"x": slider.bounding_box()["width"] - 2, "y": 1})
+    notebook.open_throttle()
     notebook.wait_until("d.sim.train.chainage_m > 1")
     assert notebook.value("d.sim.train.throttle") > 0.9
 

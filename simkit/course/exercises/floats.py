@@ -1,0 +1,108 @@
+"""Exercises of 01_floats."""
+
+import math
+
+import numpy as np
+
+from simkit.course.exercise import Exercise, Mistake
+
+
+def spacing(x_m: float) -> float:
+    exponent = math.floor(math.log2(abs(x_m)))
+    return 2.0 ** (exponent - 23)
+
+
+def millimetre_limit() -> float:
+    # From 2**13 m the spacing is 2**-10 m, just under a millimetre. At 2**14 m it doubles.
+    return 2.0**14
+
+
+def stall_speed(x_m: float, tick_hz: float) -> float:
+    # A step shorter than half the spacing is rounded back to where it began.
+    return float(np.spacing(np.float32(abs(x_m)))) / 2 * tick_hz
+
+
+EXERCISES = (
+    Exercise(
+        spacing,
+        hint="Between two powers of two lie 2**23 equal steps. Which power of two is "
+        "just below |x|?",
+        cases=[(1000.0,), (500e3,), (6_371e3,), (1024.0,), (0.3,), (-70_000.5,)],
+        mistakes=[
+            Mistake(
+                lambda x: spacing(x) / 2,
+                "Half the right size: 23 bits are stored, not 24, and the exponent is "
+                "that of the power of two below x.",
+            ),
+            Mistake(
+                lambda x: spacing(x) * 2,
+                "Twice the right size: use the power of two below x, not the one above.",
+            ),
+            Mistake(
+                lambda x: 2.0 ** (math.ceil(math.log2(abs(x))) - 23),
+                "You rounded the exponent up: try floor.",
+            ),
+            Mistake(
+                lambda x: 2.0 ** (int(math.log2(abs(x))) - 23),
+                "Below 1 the exponent is negative, and int() truncates it upwards: try floor.",
+            ),
+            Mistake(
+                lambda x: abs(x) * 2.0**-23,
+                "The spacing does not grow smoothly: it doubles at each power of two. "
+                "Floor the exponent.",
+            ),
+            Mistake(
+                lambda x: spacing(x) * 2.0**-29,
+                "That is float64's spacing. A float32 stores 23 bits, not 52.",
+            ),
+            Mistake(
+                lambda x: math.copysign(spacing(x), x),
+                "A gap is never negative: take the absolute value.",
+            ),
+        ],
+    ),
+    Exercise(
+        millimetre_limit,
+        hint="The spacing changes only at powers of two. Try them in turn with precision.inspect.",
+        mistakes=[
+            Mistake(
+                lambda: 8192,
+                "From {got} m the spacing is 0.98 mm, which is still under a millimetre.",
+            ),
+            Mistake(
+                lambda: 32768, "At {got} m the spacing is 3.9 mm: it passed a millimetre earlier."
+            ),
+            Mistake(
+                lambda: 1e-3 * 2**23,
+                "The spacing is not proportional to x: the answer is a power of two.",
+            ),
+            Mistake(lambda: 16.384, "Give it in metres, not kilometres."),
+        ],
+        relative_tolerance=1e-4,
+    ),
+    Exercise(
+        stall_speed,
+        hint="One tick moves by speed / tick_hz, and the sum is rounded to the nearest float32.",
+        cases=[(500e3, 60.0), (100e3, 60.0), (6_371e3, 50.0), (3000.0, 240.0)],
+        mistakes=[
+            Mistake(
+                lambda x, hz: stall_speed(x, hz) * 2,
+                "Twice too fast: a sum rounds to the nearest float, so half a spacing is "
+                "enough to move.",
+            ),
+            Mistake(
+                lambda x, hz: stall_speed(x, 1),
+                "That is the step of one tick, in metres. A speed also needs the ticks "
+                "in a second.",
+            ),
+            Mistake(
+                lambda x, hz: stall_speed(x, 1 / hz),
+                "You divided by tick_hz. More ticks make each step shorter, so multiply.",
+            ),
+            Mistake(
+                lambda x, hz: stall_speed(x, hz) * 2.0**-29,
+                "That is float64's spacing: narrow x with np.float32 first.",
+            ),
+        ],
+    ),
+)

@@ -1,0 +1,147 @@
+"""Exercises of 02_simbox."""
+
+import numpy as np
+
+from simkit.course.exercise import Case, Exercise, Mistake
+from simkit.space.transforms import Floats, Floats32
+
+
+def rebase(origin_m: Floats, local_m: Floats, threshold_m: float) -> tuple[Floats, Floats]:
+    if np.linalg.norm(local_m) > threshold_m:
+        return origin_m + local_m, np.zeros(3)
+    return origin_m, local_m
+
+
+def to_render(world_m: Floats, center_m: Floats) -> Floats32:
+    return (world_m - center_m).astype(np.float32)
+
+
+def in_box(world_m: Floats, center_m: Floats, size_m: Floats) -> bool:
+    return bool((np.abs(world_m - center_m) <= size_m / 2).all())
+
+
+def _diagnose_rebase(case: Case, got: Floats) -> str:
+    (origin_m, local_m, threshold_m), (new_origin_m, new_local_m) = case, got
+    length_m = np.linalg.norm(local_m)
+    moved_m = np.linalg.norm(new_origin_m + new_local_m - origin_m - local_m)
+    same_origin = np.allclose(new_origin_m, origin_m, rtol=0)
+    if np.allclose(got[::-1], rebase(*case), rtol=0):
+        return "The two are swapped: return the origin first, then the local position."
+    if not moved_m < 1e-3 + np.spacing(np.float32(np.abs(origin_m).max())):
+        start = f"The world position moved by {moved_m:g} m"
+        if same_origin:
+            return f"{start}: you changed the local position, but forgot to move the origin."
+        if np.allclose(new_local_m, local_m):
+            return f"{start}: you moved the origin, but forgot to reset the local position."
+        if np.allclose(new_origin_m, local_m):
+            return f"{start}: add the local position to the old origin, do not replace it."
+        if np.isclose(moved_m, 2 * length_m):
+            return f"{start}: is the sign flipped?"
+        return f"{start}, but a shift must leave origin + local as it was."
+    if moved_m > 1e-6:
+        return (
+            f"The world position moved by {moved_m:g} m: keep the origin in float64, not float32."
+        )
+    if length_m <= threshold_m:
+        if length_m == threshold_m:
+            return "You shifted exactly at the threshold: the length must exceed it, so use >."
+        return f"You shifted at a length of {length_m:g} m, which is within the threshold."
+    if not same_origin:
+        return "Move the origin all the way to the object, so that the local position becomes 0."
+    if np.abs(local_m).max() <= threshold_m:
+        return (
+            f"No axis exceeds the threshold, but the length of {length_m:g} m does: use the norm."
+        )
+    if local_m.max() <= threshold_m:
+        return "You did not shift on the negative side: compare the length, which has no sign."
+    return f"You did not shift, although the length of {length_m:g} m exceeds the threshold."
+
+
+def _arrays(*values: tuple[float, float, float]) -> Case:
+    return tuple(np.array(value, np.float64) for value in values)
+
+
+_FAR_M = (5_000_000.123, 12.5, -3_000_000.456)
+
+EXERCISES = (
+    Exercise(
+        rebase,
+        hint="The world position is origin + local, and a shift must not change it. If the local "
+        "position is to become zero, where must the origin go? np.linalg.norm gives a length.",
+        cases=[
+            (*_arrays((4096, 0, 0), (1024, 0, 0)), 1000.0),
+            (*_arrays((4096, 0, -512), (30.5, 2, -40.25)), 1000.0),
+            (*_arrays((300, 0, 0), (-1500, 0, 0)), 1000.0),
+            (*_arrays((100, 0, 100), (800, 0, 800)), 1000.0),
+            (*_arrays((100, 0, 100), (600, 0, 600)), 1000.0),
+            (*_arrays((100, 0, 100), (600, 0, -800)), 1000.0),
+            (*_arrays((0, 64, 0), (0, 260, 0)), 256.0),
+            (*_arrays(_FAR_M, (181.25, -0.5, 183.75)), 256.0),
+            (*_arrays(_FAR_M, (1.25, -0.5, 3.75)), 256.0),
+        ],
+        relative_tolerance=0,
+        absolute_tolerance=1e-6,
+        diagnose=_diagnose_rebase,
+    ),
+    Exercise(
+        to_render,
+        hint="Two steps: a subtraction, and .astype(np.float32). Only one order keeps the digits.",
+        cases=[
+            _arrays((102, 0, 0), (100, 0, 0)),
+            _arrays(_FAR_M, (5_000_100.7, 0, -3_000_050.2)),
+        ],
+        mistakes=[
+            Mistake(
+                lambda w, c: w.astype(np.float32) - c.astype(np.float32),
+                "You narrowed before you subtracted, so the digits were already gone.",
+            ),
+            Mistake(
+                lambda w, c: to_render(w.astype(np.float32), c),
+                "You narrowed before you subtracted, so the digits were already gone.",
+            ),
+            Mistake(
+                lambda w, c: to_render(c, w),
+                "The sign is flipped: subtract the centre from the point.",
+            ),
+            Mistake(lambda w, c: to_render(w, -c), "You added the centre: subtract it."),
+        ],
+        dtype=np.float32,
+    ),
+    Exercise(
+        in_box,
+        hint="How far is it from the centre to a wall? That must hold on each axis, on both sides.",
+        cases=[
+            _arrays(point_m, (100, 0, 0), (10, 20, 10))
+            for point_m in [
+                (102, 0, 0),
+                (107, 0, 0),
+                (93, 0, 0),
+                (104.5, 9, -4.5),
+                (105, 0, 0),
+                (100, 0, 30),
+            ]
+        ],
+        mistakes=[
+            Mistake(
+                lambda w, c, s: in_box(w, c, 2 * s),
+                "The size is the whole width: a wall is half of it from the centre.",
+            ),
+            Mistake(
+                lambda w, c, s: (w - c <= s / 2).all(),
+                "You test one side only: take the absolute value.",
+            ),
+            Mistake(
+                lambda w, c, s: (np.abs(w - c) <= s / 2).any(),
+                "One axis is not enough: all three must be inside.",
+            ),
+            Mistake(
+                lambda w, c, s: (np.abs(w - c) < s / 2).all(),
+                "A point on a wall counts as inside: use <=.",
+            ),
+            Mistake(
+                lambda w, c, s: np.linalg.norm(w - c) <= s[0] / 2,
+                "That is a ball, which misses the corners: test each axis by itself.",
+            ),
+        ],
+    ),
+)

@@ -1,0 +1,112 @@
+"""`simkit doctor`: checks an installation, and names the cure for what it finds.
+
+Everything is imported late, because any of it may be what is broken.
+"""
+
+import importlib
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from importlib import metadata
+from pathlib import Path
+from typing import NamedTuple
+
+from simkit import compile_cache
+
+DISTRIBUTION = "simkit-notebooks"
+# Each front-end extension, and the package that brings it.
+EXTENSIONS = {
+    "@jupyter-widgets/jupyterlab-manager": "jupyterlab_widgets",
+    "jupyter-threejs": "pythreejs",
+    "anywidget": "anywidget",
+    "bqplot": "bqplot",
+}
+_PIP = "python -m pip install"
+
+
+class Finding(NamedTuple):
+    what: str
+    cure: str = ""  # Empty where all is well.
+
+
+def examine() -> Iterator[Finding]:
+    checks: list[Callable[[], Iterator[Finding]]] = [_versions, _extensions, _kernel, _compiler]
+    for check in checks:
+        try:
+            yield from check()
+        except Exception as error:
+            what = f"could not check the {check.__name__[1:]}: {type(error).__name__}: {error}"
+            yield Finding(what, "mend what is listed above, or install into a new environment")
+
+
+def _versions() -> Iterator[Finding]:
+    from packaging.requirements import Requirement
+
+    tested = (3, 11) <= sys.version_info[:2] <= (3, 13)
+    yield Finding(
+        f"Python {sys.version.split()[0]}{'' if tested else ' (3.11 to 3.13 are tested)'}"
+    )
+    if any(metadata.distributions(name="simkit")):
+        cure = f"python -m pip uninstall simkit, then install {DISTRIBUTION} again"
+        yield Finding('the unrelated package "simkit" from PyPI is installed', cure)
+    for wanted in map(Requirement, metadata.requires(DISTRIBUTION) or ()):
+        if wanted.marker is None:
+            try:
+                version = metadata.version(wanted.name)
+            except metadata.PackageNotFoundError:
+                yield Finding(f"{wanted.name} is missing", f'{_PIP} "{wanted}"')
+                continue
+            fits = wanted.specifier.contains(version, prereleases=True)
+            yield Finding(f"{wanted.name} {version}", "" if fits else f'{_PIP} "{wanted}"')
+
+
+def _extensions() -> Iterator[Finding]:
+    from jupyter_core.paths import jupyter_path
+    from jupyterlab.commands import get_app_dir
+    from jupyterlab_server.config import get_page_config
+
+    page = get_page_config(jupyter_path("labextensions"), str(Path(get_app_dir(), "settings")))
+    found = {extension["name"] for extension in page["federated_extensions"]}
+    for name, package in EXTENSIONS.items():
+        if name not in found:
+            cure = f"{_PIP} --force-reinstall --no-deps {package}, then restart JupyterLab"
+            yield Finding(f"the extension {name} is missing", cure)
+        elif name in page["disabledExtensions"]:
+            yield Finding(
+                f"the extension {name} is disabled", f"jupyter labextension enable {name}"
+            )
+        else:
+            yield Finding(f"the extension {name}")
+
+
+def _kernel() -> Iterator[Finding]:
+    from jupyter_client.kernelspec import KernelSpecManager
+
+    program = KernelSpecManager().get_kernel_spec("python3").argv[0]
+    # Jupyter reads a bare "python" as its own. Links are not followed: a venv's python is one.
+    bare = program in ("python", "python3", "python{}.{}".format(*sys.version_info))
+    if bare or Path(shutil.which(program) or program).parent == Path(sys.executable).parent:
+        yield Finding("the python3 kernel runs in this environment")
+    else:
+        cure = "jupyter kernelspec remove python3, or install simkit for that Python too"
+        yield Finding(f"the python3 kernel runs another Python, {program}", cure)
+
+
+def _compiler() -> Iterator[Finding]:
+    if importlib.import_module("numba").config.DISABLE_JIT:
+        yield Finding(
+            "numba is switched off, so the landscape is very slow", "unset NUMBA_DISABLE_JIT"
+        )
+    folder = compile_cache.lasting_folder()
+    if folder is None:
+        cure = "set NUMBA_CACHE_DIR to a folder that you can write to"
+        yield Finding("compiled kernels cannot be kept, so every start is slow", cure)
+        return
+    try:
+        world = importlib.import_module("simkit.world")
+        world.build_frame(world.Simulation())
+    except Exception as error:
+        cure = f"delete the .nbi and .nbc files under {folder}, and run this again"
+        yield Finding(f"a frame could not be built: {type(error).__name__}: {error}", cure)
+    else:
+        yield Finding(f"a frame was built; compiled kernels are kept under {folder}")

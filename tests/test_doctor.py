@@ -1,0 +1,69 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import simkit
+from simkit import cli, doctor
+
+PACKAGE = Path(simkit.__file__).parent
+
+
+def cures():
+    return {finding.what: finding.cure for finding in doctor.examine() if finding.cure}
+
+
+def test_a_sound_install_is_well(capsys):
+    assert cli.main(["doctor"]) == 0
+    assert "FAULT" not in capsys.readouterr().out
+
+
+def test_an_old_and_a_missing_package_are_named(monkeypatch):
+    monkeypatch.setattr(doctor.metadata, "requires", lambda _: ["numpy>=99", "no-such-package"])
+    assert [*cures().values()] == [
+        'python -m pip install "numpy>=99"',
+        'python -m pip install "no-such-package"',
+    ]
+
+
+def test_a_disabled_and_a_missing_extension_are_named(tmp_path, monkeypatch):
+    (tmp_path / "labconfig").mkdir()
+    settings = {"disabledExtensions": {"jupyter-threejs": True}}
+    (tmp_path / "labconfig/page_config.json").write_text(json.dumps(settings))
+    monkeypatch.setenv("JUPYTER_CONFIG_DIR", str(tmp_path))
+    monkeypatch.setitem(doctor.EXTENSIONS, "absent", "its-package")
+    found = cures()
+    assert (
+        "labextension enable jupyter-threejs" in found["the extension jupyter-threejs is disabled"]
+    )
+    assert "its-package" in found["the extension absent is missing"]
+
+
+def run(folder, program, **environment):
+    clean = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+    command = [sys.executable, "-c", program]
+    return subprocess.run(
+        command, cwd=folder, env=clean | environment, capture_output=True, text=True
+    )
+
+
+def test_the_doctor_runs_where_numba_is_broken(tmp_path):
+    (tmp_path / "numba.py").write_text("raise ImportError('needs an older NumPy')")
+    printed = run(tmp_path, "from simkit import cli; cli.main(['doctor'])").stdout
+    assert "FAULT" in printed and "needs an older NumPy" in printed
+
+
+def test_simkit_runs_where_no_cache_can_be_written(tmp_path):
+    # Files in the way of the cache folders stop even root, whom permissions do not.
+    shutil.copytree(PACKAGE, tmp_path / "simkit", ignore=shutil.ignore_patterns("__pycache__"))
+    for marker in tmp_path.rglob("__init__.py"):
+        (marker.parent / "__pycache__").touch()
+    blocked = str(tmp_path / "simkit/__pycache__")
+    program = (
+        "import simkit.space.transforms as t, simkit.doctor as d\n"
+        "print(t.looking((0, 0, -1))[3], next(d._compiler()).cure)"
+    )
+    result = run(tmp_path, program, HOME=blocked, XDG_CACHE_HOME=blocked)
+    assert result.stdout.startswith("1.0 set NUMBA_CACHE_DIR"), result.stderr
