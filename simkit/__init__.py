@@ -29,9 +29,10 @@ ensure_folder()
 def drive(sim: Any = None, **options: Any) -> "Dashboard":
     """Open the dashboard on a Simulation, GameWorld, track or route file; or on a generated line.
 
-    `options` go to `simkit.view.Dashboard`: `camera`, `size_px` and `playing`.
+    `camera`, `size_px` and `playing` go to `simkit.view.Dashboard`. With a track or a file, `stock`
+    chooses the train, and `globe=True` puts a route on the globe.
     """
-    from simkit.view import open_dashboard  # Widgets load only when something is shown.
+    from simkit.view.dashboard import open_dashboard  # Widgets load only when they are shown.
 
     return open_dashboard(sim, **options)
 

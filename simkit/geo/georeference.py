@@ -70,11 +70,8 @@ class Georeference(Placed):
         self.entity, scene = entity, entity.scene
         entity.distant = True
         earlier = scene.origin if isinstance(scene.origin, Georeference) else None
-        if (
-            (earlier.entity is entity or earlier.entity not in scene)
-            if earlier
-            else not scene.scenery
-        ):
+        replaces = earlier is not None and (earlier.entity is entity or earlier.entity not in scene)
+        if replaces or not (earlier or scene.flat):
             if earlier is None:
                 scene.table.in_render_frame[:] = True
             scene.origin = self
@@ -127,6 +124,10 @@ class Georeference(Placed):
         local_from_render = invert(self.render_from_local)
         local_m = transform_points(local_from_render, errors.points("render_m", render_m))
         return local_m @ self._ecef_axes.T + self._ecef_m
+
+    def level_axes(self, ecef_m: Floats) -> Floats:
+        """East, up and south at any point, as the columns of (3, 3)."""
+        return local_axes(*geodetic_from_ecef(ecef_m, self._ellipsoid)[:2])
 
     @property
     def render_from_local(self) -> Floats:

@@ -35,6 +35,7 @@ class Train:
         self._home_m = self._checked_chainage(chainage_m)
 
         self.entity = world.spawn(name, self)
+        self.entity.in_render_frame = False  # Also on a globe, the track gives world poses.
         self._cars = spawn_cars(self.entity, self._stock)
         world.add_system(drive_trains)
         self.reset()

@@ -36,7 +36,10 @@ class FreeCameraController:
         if not any(drag_px):
             return
         yaw_rad, dive_rad = np.radians(drag_px) * self.look_deg_per_px
-        up = _unit(_parent_from_world(entity) @ entity.scene.sky.up)
+        yaw_rad *= _handedness(entity)
+        scene = entity.scene
+        world_up = scene.level_axes(entity.world_position_m) @ scene.sky.up
+        up = _unit(_parent_from_world(entity) @ world_up)
         _, top, back = compose((0, 0, 0), entity.rotation)[:3, :3].T
         pitch_rad = math.asin(min(max(-back @ up, -1.0), 1.0))
         if abs(pitch_rad) < _STEEPEST_RAD / 2:
@@ -52,6 +55,7 @@ class FreeCameraController:
         """Fly for `dt_s` along the entity's own axes, no faster on a diagonal."""
         wish = np.array([(along in keys) - (against in keys) for along, against in _AXIS_KEYS])
         if wish.any():
+            wish[0] *= _handedness(entity)
             speed_mps = self.speed_mps * (self.shift_factor if keys & SHIFT_KEYS else 1)
             step_m = _unit(entity.world_from_entity[:3, :3] @ wish) * (speed_mps * dt_s)
             entity.position_m = entity.position_m + _parent_from_world(entity) @ step_m
@@ -74,6 +78,11 @@ def fly(tick: Tick) -> None:
             entity, controller = pilot
             controller.look(entity, inputs.drag_px)
             controller.move(entity, inputs.keys, tick.dt_s)
+
+
+def _handedness(entity: Entity) -> int:
+    """-1 in left-handed axes, where a camera's x runs to the left of its picture."""
+    return 1 if np.linalg.det(entity.world_from_entity[:3, :3]) > 0 else -1
 
 
 def _parent_from_world(entity: Entity) -> Floats:

@@ -30,6 +30,7 @@ class Scene:
         self.systems: list[System] = []
         self.scenery: list[Scenery] = []
         self.sky = Sky()
+        self.flat = False  # Whether the world frame is taken, so that no globe can make it ECEF.
         # The frame of roots that are `in_render_frame`. A Simulation's box, or a Georeference.
         self.origin: Origin = SimBox()
         self._entities: dict[int, Entity] = {}
@@ -114,6 +115,10 @@ class Scene:
             raise errors.SimkitError(f"{name} is a class; a component is an instance: {name}(...)")
         if hasattr(component, "attached"):
             component.attached(entity)
+        self.hold(entity, component)
+
+    def hold(self, entity: Entity, component: Any) -> None:
+        """Attach without calling `attached`, as for a component that was saved after that."""
         self._components.setdefault(type(component), {})[entity] = component
 
     def detach(self, entity: Entity, kind: type[C]) -> C | None:
@@ -164,6 +169,11 @@ class Scene:
         """For each row, whether that entity is stepped and drawn."""
         positions_m = self.world_from(np.arange(self.table.count))[:, :3, 3]
         return self.table.present(positions_m, box.center_m, box.size_m, focus.row)
+
+    def level_axes(self, world_m: Floats) -> Floats:
+        """Right-handed axes (3, 3) whose y is up at that place. On a globe, x is east."""
+        on_globe = getattr(self.origin, "level_axes", None)
+        return on_globe(world_m) if on_globe else self._identity[:3, :3]
 
     def tree(self) -> str:
         """The entities and their components as an outline. Long lists are cut short."""

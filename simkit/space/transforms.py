@@ -32,6 +32,11 @@ def invert(matrix: Floats) -> Floats:
     return inverse
 
 
+def unmirroring(matrix: Floats) -> Floats:
+    """The (4, 4) mirror in x if `matrix` changes handedness, and else the identity."""
+    return np.diag([math.copysign(1, np.linalg.det(matrix[:3, :3])), 1, 1, 1])
+
+
 def quaternion_about(axis: ArrayLike, angle_deg: float) -> Floats:
     """The turn by `angle_deg` about `axis`, counter-clockwise seen from the axis's tip."""
     direction = np.asarray(axis, np.float64)

@@ -3,6 +3,18 @@
 from simkit.view.address import AddressView
 from simkit.view.blocks import show_blocks
 from simkit.view.culling import CullingView
-from simkit.view.dashboard import Dashboard, open_dashboard
+from simkit.view.dashboard import Dashboard
+from simkit.view.globe import GlobeView
+from simkit.view.side_by_side import SideBySide
+from simkit.view.sliders import ComparisonSlider, SpacingSlider
 
-__all__ = ["AddressView", "CullingView", "Dashboard", "open_dashboard", "show_blocks"]
+__all__ = [
+    "AddressView",
+    "ComparisonSlider",
+    "CullingView",
+    "Dashboard",
+    "GlobeView",
+    "SideBySide",
+    "SpacingSlider",
+    "show_blocks",
+]

@@ -1,5 +1,6 @@
 """The dashboard's live charts: error against distance, and a map of the box's trail."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import bqplot
@@ -7,6 +8,7 @@ import numpy as np
 
 from simkit.space.transforms import Floats
 from simkit.world import Simulation
+from simkit.world.shifts import FOLLOWING
 
 # Okabe and Ito's blue, vermilion and green, which read on light and dark alike.
 OURS, NO_SHIFT, MARK = "#2b8fd6", "#d55e00", "#009e73"
@@ -71,7 +73,7 @@ class ErrorPlot(bqplot.Figure):
             return np.clip(np.array(worst_m) * 1000, _FLOOR_MM, 1e6)
 
         shifts = sim.shift_log.tail(200)
-        shift_km = shifts["travelled_m"][shifts["cause"] == "threshold"] / 1000
+        shift_km = shifts["travelled_m"][np.isin(shifts["cause"], FOLLOWING)] / 1000
         # The axis moves in steps, because redrawing it is what costs the browser most.
         step_km = 2 ** np.ceil(np.log2(max(km[-1] - km[0], 1.0))) / 4
         low_km, high_km = km[0] // step_km * step_km, (km[-1] // step_km + 1) * step_km
@@ -85,15 +87,17 @@ class ErrorPlot(bqplot.Figure):
 class Plan(bqplot.Figure):
     """A view from above, twice as wide as it is high. Its marks share one pair of scales."""
 
-    def __init__(self, marks: list[bqplot.Lines], unit: str) -> None:
+    def __init__(self, marks: list[bqplot.Lines], unit: str, names: Sequence[str] = "xz") -> None:
         scales, plain = marks[0].scales, {"tick_format": ",", "grid_lines": "none"}
         super().__init__(
             marks=marks,
             axes=[
-                bqplot.Axis(scale=scales["x"], label=f"x ({unit})", label_offset="28px", **plain),
+                bqplot.Axis(
+                    scale=scales["x"], label=f"{names[0]} ({unit})", label_offset="28px", **plain
+                ),
                 bqplot.Axis(
                     scale=scales["y"],
-                    label=f"z ({unit})",
+                    label=f"{names[1]} ({unit})",
                     label_offset="36px",
                     orientation="vertical",
                     **plain,

@@ -1,6 +1,7 @@
 """The Dashboard: a live view with its controls, readouts and charts."""
 
 import math
+import os
 import time
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import ipywidgets as widgets
 
 from simkit import errors
-from simkit.rail import Track
+from simkit.rail import Track, generate_track, load_route
 from simkit.scene import Entity
 from simkit.view import panels, readouts
 from simkit.view.blocks_panel import Blocks
@@ -18,9 +19,11 @@ from simkit.view.driving import Driving
 from simkit.view.flight_panels import Flying, OrbMap
 from simkit.view.live import MAX_WARP, LiveView
 from simkit.view.picker import TechniquePicker
+from simkit.view.route_panels import RouteMap, RouteReport
 from simkit.view.viewer import Event, Viewer, checked_size
 from simkit.world import Frame, GameWorld, Simulation, build_frame
 from simkit.world.framing import box_width_m
+from simkit.world.shifts import FOLLOWING
 
 PANELS: tuple[type[panels.Panel], ...] = (
     Driving,
@@ -29,7 +32,9 @@ PANELS: tuple[type[panels.Panel], ...] = (
     Flying,
     OrbMap,
     panels.Map,
+    RouteMap,
     panels.ShiftLog,
+    RouteReport,
     Blocks,
     panels.Keys,
 )
@@ -96,7 +101,7 @@ class Dashboard(LiveView):
             return
         sim, (count, render_from_world) = self.sim, self._awaited
         self._awaited = sim.shift_log.count, sim.origin.render_from_world
-        if sim.shift_log.count > count and sim.shift_log.tail(1)["cause"][0] == "threshold":
+        if sim.shift_log.count > count and sim.shift_log.tail(1)["cause"][0] in FOLLOWING:
             self.pause()
             before_m = (render_from_world @ (*sim.focus.world_position_m, 1))[:3]
             self.say(readouts.shift_report(sim, before_m.astype("float32")))
@@ -235,16 +240,24 @@ class Dashboard(LiveView):
 
 
 def open_dashboard(source: Any = None, **options: Any) -> Dashboard:
-    """A Dashboard on a Simulation, or on a new one around a GameWorld or a track."""
+    """A Dashboard on a Simulation, or on a new one around a GameWorld, a track or a route file."""
+    for name in options:
+        errors.one_of("each option", name, ("camera", "size_px", "playing", "stock", "globe"))
+    building = {name: options.pop(name) for name in ("stock", "globe") if name in options}
+    if isinstance(source, str | os.PathLike):
+        source = load_route(source)
+    if source is None or isinstance(source, Track):
+        source = GameWorld(source or generate_track(), **building)
+    elif not isinstance(source, Simulation | GameWorld):
+        raise errors.SimkitError(
+            "drive() takes a Simulation, a GameWorld, a track or the path of a route, "
+            f"not {errors.brief(source)}"
+        )
+    elif building:
+        raise errors.SimkitError(f"give {' and '.join(building)} to GameWorld(track, ...) instead")
     if isinstance(source, Simulation):
         return Dashboard(source, **options)
-    if isinstance(source, Track):
-        source = GameWorld(source)
-    if source is not None and not isinstance(source, GameWorld):
-        raise errors.SimkitError(
-            f"drive() takes a Simulation, a GameWorld or a track, not {errors.brief(source)}"
-        )
-    sim = Simulation() if source is None else Simulation(source, box_size_m=box_width_m(source))
+    sim = Simulation(source, box_size_m=box_width_m(source))
     if sim.trains and "chase" in sim.cameras:
         sim.camera = "chase"
     return Dashboard(sim, **options)

@@ -1,6 +1,7 @@
 """Panels: the parts of the dashboard that depend on what the world holds."""
 
 import html
+import math
 import re
 from functools import partial
 from typing import TYPE_CHECKING
@@ -11,7 +12,7 @@ from simkit.view import readouts
 from simkit.view.charts import BoxMap
 from simkit.view.controls import labelled, row
 from simkit.view.viewer import Event, Viewer
-from simkit.world.overview import HOLDS
+from simkit.world.overview import HOLDS, MIN_ZOOM
 
 if TYPE_CHECKING:
     from simkit.view.dashboard import Dashboard
@@ -94,7 +95,8 @@ class OverviewControls(Panel):
 
     def build(self) -> widgets.Widget:
         hold = widgets.ToggleButtons(options=[(f"{name} frame", name) for name in HOLDS])
-        zoom = widgets.FloatLogSlider(base=2, min=-1, max=4, step=0.1, readout=False)
+        least = math.log2(MIN_ZOOM) if self.sim.world.globe else -1
+        zoom = widgets.FloatLogSlider(base=2, min=least, max=4, step=0.1, readout=False)
         self.controls.attribute(hold, lambda: self.sim.overview, "hold")
         self.controls.attribute(zoom, lambda: self.sim.overview, "zoom")
         return row(labelled("Hold", hold), labelled("Zoom", zoom), name="stack")
@@ -105,6 +107,10 @@ class OverviewControls(Panel):
 
 class Map(Panel):
     title = "Map"
+
+    @staticmethod
+    def suits(dashboard: "Dashboard") -> bool:
+        return dashboard.sim.world.globe is None
 
     def build(self) -> widgets.Widget:
         return BoxMap()

@@ -4,6 +4,8 @@ import html
 import math
 from collections.abc import Iterable
 
+from simkit.geo.coordinates import Geodetic, geodetic_from_ecef
+from simkit.rail import Route
 from simkit.space.jitter import spacing_m
 from simkit.space.transforms import Floats
 from simkit.world import Simulation
@@ -25,7 +27,16 @@ def length(value_m: float, sign: str = "") -> str:
         return f"{figures(value_m / 1e9, sign)} million km"
     if abs(value_m) >= 999.5:
         return f"{figures(value_m / 1000, sign)} km"
+    if 0 < abs(value_m) < 0.9995e-6:
+        return f"{figures(value_m * 1e9, sign)} nm" if abs(value_m) >= 1e-12 else "< 1 pm"
+    if 0 < abs(value_m) < 0.9995e-3:
+        return f"{figures(value_m * 1e6, sign)} µm"
     return f"{figures(value_m, sign)} m" if abs(value_m) >= 0.9995 else millimetres(value_m, sign)
+
+
+def place(at: Geodetic) -> str:
+    lat_deg, lon_deg, _ = at
+    return f"{abs(lat_deg):.5f}° {'NS'[lat_deg < 0]}, {abs(lon_deg):.5f}° {'EW'[lon_deg < 0]}"
 
 
 def millimetres(value_m: float, sign: str = "") -> str:
@@ -80,11 +91,13 @@ def caption(sim: Simulation, now: Reading) -> str:
 def readouts(sim: Simulation, now: Reading, pace: str) -> str:
     world_m = sim.focus.world_position_m
     render_m = sim.origin.to_render(world_m)
-    place = "" if math.isnan(now.chainage_m) else f"km {now.chainage_m / 1000:,.3f}"
+    along = "" if math.isnan(now.chainage_m) else f"km {now.chainage_m / 1000:,.3f}"
     number, unit = speed(now.speed_mps)
-    columns = zip("xyz", world_m, render_m.tolist(), sim.box.center_m, strict=True)
+    columns = zip("xyz", world_m, render_m.tolist(), sim.center_m, strict=True)
     coordinates = table(
-        ("m", "world", "render", "box centre"),
+        ("m", "ECEF", "render", "origin")
+        if sim.world.globe
+        else ("m", "world", "render", "box centre"),
         [(axis, coordinate(w), coordinate(r), coordinate(c, 0)) for axis, w, r, c in columns],
     )
     errors = table(
@@ -98,25 +111,36 @@ def readouts(sim: Simulation, now: Reading, pace: str) -> str:
     )
     return (
         f'<div class="simkit-speed"><span><b>{number}</b> {unit}</span>'
-        f"<span>{place}<br><small>{clock(now.time_s)} · {pace}</small></span></div>"
-        f"{coordinates}{errors}"
+        f"<span>{along}<br><small>{clock(now.time_s)} · {pace}</small></span></div>"
+        f"{coordinates}{errors}{_on_earth(sim)}"
     )
+
+
+def _on_earth(sim: Simulation) -> str:
+    globe, train = sim.world.globe, sim.focused_train
+    if globe:
+        at = geodetic_from_ecef(sim.focus.world_position_m, globe.ellipsoid)
+    elif train and isinstance(train.track, Route):
+        at = train.track.geodetic(train.chainage_m)
+    else:
+        return ""
+    return f'<div class="simkit-place">{place(at)}, {at.height_m:,.0f} m</div>'
 
 
 def shift_log(sim: Simulation, rows: int = 30) -> str:
     if not sim.shift_log.count:
-        return f"<p>No shift yet. The first comes {sim.threshold_m:g} m from the box's centre.</p>"
+        return f"<p>No shift yet. The first comes {sim.threshold_m:g} m from the start.</p>"
     log = sim.shift_log.tail(rows)
-    lines = [
-        (
-            str(sim.shift_log.count - back),
-            clock(log["time_s"][-1 - back]),
-            *(coordinate(log[f"to_{axis}_m"][-1 - back], 0) for axis in "xz"),
-            log["cause"][-1 - back],
-        )
-        for back in range(len(log["time_s"]))
-    ]
-    return table(("#", "time", "to x", "to z", "cause"), lines)
+    columns: dict[str, Iterable[str]] = {
+        "time": map(clock, log["time_s"]),
+        **{f"to {axis}": [coordinate(m, 0) for m in log[f"to_{axis}_m"]] for axis in "xz"},
+    }
+    if sim.world.globe:
+        names = {"lat °": "lat_deg", "lon °": "lon_deg", "turned °": "turned_deg"}
+        columns = {head: [f"{deg:.4f}" for deg in log[name]] for head, name in names.items()}
+    numbers = map(str, range(sim.shift_log.count + 1 - len(log["cause"]), sim.shift_log.count + 1))
+    lines = list(zip(numbers, *columns.values(), log["cause"], strict=True))
+    return table(("#", *columns, "cause"), reversed(lines))
 
 
 def shift_report(sim: Simulation, render_before_m: Floats) -> str:

@@ -36,7 +36,7 @@ def shader_material(style: Style) -> pythreejs.ShaderMaterial:
     return pythreejs.ShaderMaterial(
         vertexShader=f"#define VERTEX\n{defines}{_source('common.vert')}{body}",
         fragmentShader=f"{defines}{_source('common.frag')}{body}",
-        extensions={"fragDepth": style.log_depth},
+        extensions={"fragDepth": style.log_depth, "derivatives": "fwidth" in body},
         side="DoubleSide" if style.two_sided else "FrontSide",
         transparent=style.blended,
         depthWrite=not style.blended,

@@ -1,4 +1,4 @@
-"""Edits: all the blocks that were set in a grid, in a form that outlives the numbering of blocks."""
+"""Edits: the blocks that were set in a grid, in a form that outlives the numbering of blocks."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -12,6 +12,7 @@ from simkit import errors
 from simkit.voxels.addressing import DIMS, SECTION, Cell, one_cell
 from simkit.voxels.blocks import BLOCKS, Block, Bytes, as_block, checked_ids
 from simkit.voxels.column import UNTOUCHED, Column, Section, Window, compact, spread
+from simkit.voxels.edits import Edits
 from simkit.voxels.rays import Hit, raycast
 
 # Given the lowest cell and the size (x, y, z) of a box, its blocks [y, z, x].
@@ -92,40 +93,32 @@ class VoxelWorld:
     def edited_sections(self) -> list[Cell]:
         return sorted((x, y, z) for (x, z), c in self._columns.items() for y in c.sections)
 
-    def edited_heights(self, low: tuple[int, int], size: tuple[int, int]) -> tuple[int, int] | None:
-        """From which y to which the edited sections reach, over a rectangle (x, z)."""
-        xs, zs = (dict(_spans(*axis)) for axis in zip(low, size, strict=True))
-        levels = [y for key in self._columns_in(xs, zs) for y in self._columns[key].sections]
-        return (min(levels) * SECTION, (max(levels) + 1) * SECTION) if levels else None
+    def edits(self) -> Edits:
+        """All that was set, without what the generator makes."""
+        keys = self.edited_sections()
+        blocks = np.empty((len(keys), *DIMS), np.uint8)
+        for n, (x, y, z) in enumerate(keys):
+            blocks[n] = self._columns[x, z].blocks(y)
+        palette = tuple(block.name for block in BLOCKS)
+        return Edits(np.array(keys, np.int64).reshape(-1, 3), palette, blocks)
 
-    def edits(self) -> dict[str, list[list[int]]]:
-        """All that was set, as plain data: for each block's name, runs [x, y, z, count along x]."""
-        runs: dict[str, list[list[int]]] = {}
-        for key in self.edited_sections():
-            blocks = self._columns[key[0], key[2]].blocks(key[1])
-            y, z, x = np.nonzero(np.diff(blocks.astype(int), prepend=-1))
-            counts = np.diff((y * SECTION + z) * SECTION + x, append=blocks.size)
-            rows = np.column_stack([x, y, z, counts]) + np.array([*key, 0]) * SECTION
-            for block, row in zip(blocks[y, z, x].tolist(), rows.tolist(), strict=True):
-                if block != UNTOUCHED:
-                    runs.setdefault(BLOCKS[block].name, []).append(row)
-        return runs
+    def apply_edits(self, edits: Edits) -> None:
+        """Set what `edits()` gave, over what is here."""
+        for low, ids in errors.instance("edits", edits, Edits):
+            merged = np.full(DIMS, UNTOUCHED, np.uint8)
+            self.overlay(low, merged)
+            self._write(low, DIMS, np.where(ids == UNTOUCHED, merged, ids))
 
-    def apply_edits(self, edits: Mapping[str, ArrayLike]) -> None:
-        """Set what `edits()` listed."""
-        if not isinstance(edits, Mapping):
-            raise errors.SimkitError(f"edits must map names to runs, not {errors.brief(edits)}")
-        boxes = []
-        for name, runs in edits.items():
-            block, rows = as_block(name).id, errors.finite_array(f"the runs of {name}", runs)
-            if rows.size and (rows.ndim != 2 or rows.shape[1] != 4):
-                raise errors.SimkitError(f"the runs of {name} must be rows [x, y, z, count]")
-            for row in rows.reshape(-1, 4).tolist():
-                x, y, z, count = (int(n) if n.is_integer() else n for n in row)
-                count = errors.integer(f"the count in a run of {name}", count, 1, SECTION)
-                boxes.append((*_checked_box((x, y, z), (count, 1, 1)), block))
-        for box in boxes:
-            self._write(*box)
+    def saved_state(self) -> dict[str, Any]:
+        if self._generator is not None:
+            raise errors.SimkitError("a VoxelWorld with a generator cannot be saved; keep edits()")
+        return {"edits": self.edits()}
+
+    @classmethod
+    def from_saved(cls, edits: Edits) -> "VoxelWorld":
+        grid = cls()
+        grid.apply_edits(edits)
+        return grid
 
     def _id_at(self, x: int, y: int, z: int) -> int:
         key = x // SECTION, y // SECTION, z // SECTION

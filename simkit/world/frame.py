@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from simkit.geo import Georeference
 from simkit.scene import Camera, Entity, Material, Mesh
 from simkit.scene.components import RENDERERS
 from simkit.scene.mesh import Part, rgb
@@ -17,7 +18,8 @@ from simkit.scene.tree import rows_of
 from simkit.space import Frustum, Technique
 from simkit.space.gpu import upload
 from simkit.space.techniques import as_drawable
-from simkit.space.transforms import Floats, Floats32, compose, invert, translation
+from simkit.space.transforms import Floats, Floats32, compose, invert, translation, unmirroring
+from simkit.world import globes
 from simkit.world.chase import world_from_eye
 from simkit.world.simulation import Simulation
 from simkit.world.voxel_pieces import wave_phase
@@ -65,6 +67,12 @@ def build_frame(
     pieces = [piece for scenery in world.scenery for piece in scenery.pieces(sight)]
     if sim.camera is sim.overview.entity:
         pieces += sim.overview.guides(sim)
+    sky, fog_m = world.sky, math.inf if lens.whole_box else reach_m
+    if world.having(Georeference):
+        ground = globes.globe_pieces(world, eye_m)
+        pieces, lens = pieces + ground, globes.reaching(lens, ground, invert(drawn_from))
+    if world.globe:
+        sky, fog_m = globes.sky_over(world.globe, sky, eye_m)
     if ghost:
         pieces += _ghost(sim)
 
@@ -77,13 +85,19 @@ def build_frame(
     render_from_eye = origin.render_from_world @ drawn_from if tucked else posed[0]
     render_from_model = np.concatenate([posed[1:], origin.render_from_world @ world_from_piece])
 
+    # Left-handed axes are drawn through a mirror, which rounds nothing, so that no picture is one.
+    hand = unmirroring(origin.render_from_world)
+    render_from_world, render_from_model = hand @ origin.render_from_world, hand @ render_from_model
+    render_from_eye = hand @ render_from_eye
+    render_from_eye = render_from_eye @ unmirroring(render_from_eye)
     clip_from_eye = lens.clip_from_eye(aspect)
     order = _cull_and_sort(
         meshes, materials, invert(render_from_eye) @ render_from_model, clip_from_eye
     )
     given = upload(technique, render_from_model[order], render_from_eye)
 
-    sky, turn = world.sky, origin.render_from_world[:3, :3]
+    turn = render_from_world[:3, :3]
+    turn_sky = turn @ world.level_axes(eye_m)
     boost = boost_of(sim.camera)
     before = [(star_field(), STARS_MATERIAL)] if sky.stars else []
     after = [(SKY_MESH, BOOST_MATERIAL)] if boost else []
@@ -95,17 +109,17 @@ def build_frame(
         **given.uniforms,
         "clipFromView": clip_from_eye,
         "depthRange": (lens.near_m, lens.far_m),
-        "towardSun": _unit(turn @ sky.toward_sun),
-        "skyUp": _unit(turn @ sky.up),
+        "towardSun": _unit(turn_sky @ sky.toward_sun),
+        "skyUp": _unit(turn_sky @ sky.up),
         "zenith": rgb(sky.zenith),
         "horizon": rgb(sky.horizon),
         "sunDisc": not sky.stars,
-        "nearestStars": nearest_stars(world, invert(render_from_eye) @ origin.render_from_world),
+        "nearestStars": nearest_stars(world, invert(render_from_eye) @ render_from_world),
         "viewHeightPx": sim.view_height_px,
         "boostRemainingS": boost.remaining_s if boost else 0.0,
         "cloudCover": float(sky.clouds),
         "wavePhase": wave_phase(sim.time_s),
-        "fogPerMetre": 1 / reach_m if sky.fog and not lens.whole_box else 0.0,
+        "fogPerMetre": 1 / fog_m if sky.fog else 0.0,
     }
     return Frame(
         [mesh for mesh, _ in parts],

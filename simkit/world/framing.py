@@ -26,6 +26,9 @@ def frame_world(world: GameWorld, camera: Entity, view_distance_m: float) -> Non
     that is distant.
     """
     balls_m, distant = _balls(world)
+    if world.globe and not len(balls_m):
+        radius_m = 1.3 * world.globe.ellipsoid.radius_m
+        balls_m, distant = np.array([[*world.globe.ecef_m / 100, radius_m]]), np.array([True])
     subject_m = balls_m if distant.all() else balls_m[~distant]
     most_m = math.inf if distant.all() else view_distance_m / 2 / _RADII_AWAY
     center_m, radius_m = _around(subject_m)
@@ -34,7 +37,9 @@ def frame_world(world: GameWorld, camera: Entity, view_distance_m: float) -> Non
         center_m, radius_m = _around(subject_m[near])
     radius_m = min(radius_m, most_m)
 
-    camera.position_m, camera.rotation = center_m + _BACK * radius_m * _RADII_AWAY, looking(-_BACK)
+    axes, camera.in_render_frame = world.level_axes(center_m), False
+    camera.position_m = center_m + axes @ _BACK * radius_m * _RADII_AWAY
+    camera.rotation = looking(-axes @ _BACK, axes[:, 1])
     reach_m = np.linalg.norm(balls_m[:, :3] - camera.position_m, axis=1) + balls_m[:, 3]
     far_m = 4 * max(view_distance_m, float(reach_m[distant].max(initial=0)))
     camera.add(Camera(_FOV_DEG, min(radius_m / 20, 0.1), far_m, probe_distance_m=radius_m))

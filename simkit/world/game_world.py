@@ -1,15 +1,22 @@
 """The GameWorld: everything that is true, in float64 metres."""
 
 import weakref
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Self
 
 from simkit import errors
-from simkit.rail import RollingStock, Track, Train, generate_track
+from simkit.geo import Georeference
+from simkit.rail import RollingStock, Route, Track, Train, generate_track
 from simkit.rail.generate import DEFAULT_LENGTH_M
 from simkit.rail.nearby import TrackFinder
+from simkit.rail.routes.globe import GlobeRoute
+from simkit.reading import PathLike
 from simkit.scene import Camera, Entity, Scene
+from simkit.scene.scenery import Scenery
 from simkit.scene.sky import Sky
+from simkit.scene.systems import System
 from simkit.voxels import VoxelWorld
+from simkit.world.globe_line import GlobeLine, spawn_globe
 from simkit.world.landscape import Landscape
 from simkit.world.roaming import Roaming
 from simkit.world.terrain import Terrain
@@ -21,26 +28,60 @@ if TYPE_CHECKING:
 
 
 class GameWorld(Scene):
-    """A scene that may have a railway: a track, a landscape around it and a train at its start."""
+    """A scene that may have a railway: a track, a landscape around it and a train at its start.
+
+    With `globe`, a route from `rail.load_route` lies where it belongs on the Earth instead.
+    """
 
     def __init__(
-        self, track: Track | None = None, seed: int = 0, stock: RollingStock | str | None = None
+        self,
+        track: Track | None = None,
+        seed: int = 0,
+        stock: RollingStock | str | None = None,
+        globe: bool = False,
     ) -> None:
         super().__init__()
-        self.seed = errors.integer("seed", seed, 0, 2**63 - 1)
-        self.track = track
         self.owner: weakref.ref[Simulation] | None = None
-        self.landscape: Landscape | None = None
+        if errors.instance("globe", globe, bool):
+            if not isinstance(track, Route):
+                raise errors.SimkitError(
+                    "globe=True needs a track that knows its place on Earth, from rail.load_route"
+                )
+            track = GlobeRoute(**track.definition)
+        self.lay(track, seed)
+        if isinstance(track, GlobeRoute):
+            spawn_globe(self, track)
         if track is not None:
-            finder = TrackFinder(errors.instance("track", track, Track))
-            self.landscape = Landscape(finder, self.seed)
-            self.scenery.append(TrackScenery(finder, self.landscape.earthworks))
-            self.sky = Sky(toward_sun=(-0.62, 0.74, 0.22), clouds=True)  # From behind the train.
             self.add_train(stock=stock)
+        if self.landscape is not None:
             self.add_walker()
+
+    def lay(self, track: Track | None, seed: int) -> None:
+        """Give a world that is still being made its track, and the scenery that follows from it."""
+        self.seed = errors.integer("seed", seed, 0, 2**63 - 1)
+        self.track = track if track is None else errors.instance("track", track, Track)
+        self.landscape: Landscape | None = None
+        self.own_scenery: list[Scenery] = []
+        if isinstance(track, GlobeRoute):
+            self.own_scenery.append(GlobeLine(track))
+        elif track is not None:
+            finder = TrackFinder(track)
+            self.landscape, self.flat = Landscape(finder, self.seed), True
+            self.own_scenery.append(TrackScenery(finder, self.landscape.earthworks))
+            self.sky = Sky(toward_sun=(-0.62, 0.74, 0.22), clouds=True)  # From behind the train.
         self.voxels = VoxelWorld(self.landscape)
         self.terrain = Terrain(self.voxels, self.landscape)
-        self.scenery.append(self.terrain)
+        self.own_scenery.append(self.terrain)
+        self.scenery = self.own_scenery.copy()
+
+    @staticmethod
+    def load(
+        path: PathLike, components: Iterable[type] = (), systems: Iterable[System] = ()
+    ) -> "GameWorld":
+        """Read a scene file, JSON or YAML. It may name the classes given as `components`."""
+        from simkit.world.files.scene_file import load_scene  # It builds on this module.
+
+        return load_scene(path, components, systems)
 
     @classmethod
     def generate(
@@ -51,6 +92,11 @@ class GameWorld(Scene):
     ) -> Self:
         """A winding line of over 10,000 km. The same seed gives the same world."""
         return cls(generate_track(seed, length_m), seed, stock)
+
+    @property
+    def globe(self) -> Georeference | None:
+        """The georeference whose ECEF is the world frame, if there is one."""
+        return self.origin if isinstance(self.origin, Georeference) else None
 
     @property
     def trains(self) -> tuple[Train, ...]:

@@ -46,14 +46,14 @@ class Gauges:
 
     def reset(self, sim: "Simulation") -> None:
         self.position_m = sim.focus.world_position_m
-        start = self.position_m, sim.box.center_m, sim.threshold_m
+        start = self.position_m, sim.center_m, sim.threshold_m
         self.twin, self.no_shift_twin = Twin(sim.technique, *start), Twin(NO_SHIFT, *start)
         self.direction, self.speed_mps = np.zeros(3), 0.0
 
     def advance(self, sim: "Simulation", position_m: Floats) -> None:
         step_m = position_m - self.position_m
-        self.twin.advance(step_m, sim.box.center_m, sim.threshold_m)
-        self.no_shift_twin.advance(step_m, sim.box.center_m, sim.threshold_m)
+        self.twin.advance(step_m, sim.center_m, sim.threshold_m)
+        self.no_shift_twin.advance(step_m, sim.center_m, sim.threshold_m)
         length_m = math.hypot(*step_m.tolist())
         if length_m:
             self.direction = step_m / length_m
@@ -65,7 +65,7 @@ class Gauges:
         for twin in (self.twin, self.no_shift_twin):
             if twin.technique is technique:
                 return twin
-        return Twin(technique, self.position_m, sim.box.center_m, sim.threshold_m)
+        return Twin(technique, self.position_m, sim.center_m, sim.threshold_m)
 
     def read(self, sim: "Simulation") -> Reading:
         train = sim.focused_train

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from simkit import errors
 from simkit.space.transforms import Floats
 
 if TYPE_CHECKING:
@@ -37,6 +38,30 @@ class Log:
         for name in self.words:
             table[name] = np.array(self.labels, object)[table[name].astype(int)]
         return table
+
+    def saved_state(self) -> dict[str, Any]:
+        rows = self._rows[: min(self.count, self.limit)]
+        return {
+            "columns": [*self.columns],
+            "labels": self.labels,
+            "count": self.count,
+            "rows": rows,
+        }
+
+    def restore(self, columns: Any, labels: Any, count: Any, rows: Any) -> None:
+        count, rows = errors.integer("count", count, 0), errors.instance("rows", rows, np.ndarray)
+        labels = [
+            errors.instance("labels", w, str) for w in errors.instance("labels", labels, list)
+        ]
+        shape = min(count, self.limit), len(self.columns)
+        if columns != list(self.columns) or rows.shape != shape or rows.dtype != np.float64:
+            raise errors.SimkitError(f"must hold {shape[0]} rows of {', '.join(self.columns)}")
+        for name in self.words:
+            if not np.isin(rows[:, self.columns.index(name)], range(len(labels))).all():
+                raise errors.SimkitError(f"its column {name} must hold places in labels")
+        self.labels, self.count = labels, count
+        if count:
+            self._rows = rows.copy()
 
     def to_frame(self) -> "pd.DataFrame":
         """All that is kept. The index counts from the first row ever added."""

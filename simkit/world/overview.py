@@ -2,9 +2,10 @@
 
 import math
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from simkit import errors
 from simkit.scene import Camera, Entity, Material, Mesh, Scene
@@ -22,6 +23,7 @@ _GUIDE = Material(shader="unlit", two_sided=True, on_top=True)
 _FAINT = Material(shader="unlit", opacity=0.3, on_top=True)
 _BACK = np.array([-0.3, 0.52, 0.8]) / math.hypot(-0.3, 0.52, 0.8)  # From target to eye.
 _PAN_S = 0.7
+MIN_ZOOM = 2.0**-12  # Far enough to see the whole Earth.
 
 
 class Overview:
@@ -63,13 +65,37 @@ class Overview:
 
     @zoom.setter
     def zoom(self, zoom: float) -> None:
-        self._zoom = errors.within("zoom", zoom, 0.5, 16)
+        self._zoom = errors.within("zoom", zoom, MIN_ZOOM, 16)
+
+    def saved_state(self) -> dict[str, Any]:
+        places = {"target_m": self._target_m, "goal_m": self._goal_m} if self._aimed else {}
+        return {"entity": self.entity, "hold": self._hold, "zoom": self._zoom, **places}
+
+    @classmethod
+    def from_saved(
+        cls,
+        entity: Entity,
+        hold: str,
+        zoom: float,
+        target_m: ArrayLike | None = None,
+        goal_m: ArrayLike | None = None,
+    ) -> Self:
+        loaded = cls()
+        loaded.entity, loaded.hold, loaded.zoom = entity, hold, zoom
+        if target_m is not None:
+            loaded._target_m = errors.vector("target_m", target_m)
+            loaded._goal_m = errors.vector("goal_m", goal_m)
+        return loaded
+
+    @property
+    def _aimed(self) -> bool:
+        return bool(np.isfinite(self._target_m).all())
 
     def follow(self, sim: "Simulation", dt_s: float = 0.0) -> None:
         lens = self.entity.get(Camera)
         if sim.camera is not self.entity or lens is None:
             return
-        center_m, distance_m = sim.box.center_m, self._distance_m(sim)
+        center_m, distance_m = sim.center_m, self._distance_m(sim)
         if self._hold == "render" or math.dist(center_m, self._target_m) > distance_m / 3:
             self._target_m = self._goal_m = center_m
         elif math.dist(center_m, self._goal_m) > distance_m / 12:
@@ -77,21 +103,30 @@ class Overview:
         if away_m := math.dist(self._goal_m, self._target_m):
             share = min(dt_s / _PAN_S * distance_m / 6 / away_m, 1.0)
             self._target_m = self._target_m + (self._goal_m - self._target_m) * share
-        self.entity.position_m = self._target_m + _BACK * distance_m
+        # From orbit it looks straight down, or the box would lie on the globe's edge.
+        axes, back = sim.world.level_axes(center_m), _BACK + (0, distance_m / 3e6, 0)
+        back = axes @ back / np.linalg.norm(back)
+        self.entity.position_m = self._target_m + back * distance_m
+        self.entity.rotation, self.entity.in_render_frame = looking(-back, axes[:, 1]), False
         lens.near_m, lens.probe_distance_m = distance_m / 10, distance_m
         lens.far_m = distance_m + 2 * float(sim.box.size_m.max())
 
     def guides(self, sim: "Simulation") -> list[Piece]:
         """The box and its threshold, a pin on the render origin, and one on the focus."""
         pen_m = self._distance_m(sim) / 1800
-        outline, edges = _box_guides(*sim.box.size_m.tolist(), sim.threshold_m, pen_m)
+        outline, edges, ring = _box_guides(*sim.box.size_m.tolist(), sim.threshold_m, pen_m)
         origin_m, focus_m = sim.origin.to_world((0, 0, 0)), sim.focus.world_position_m
-        return [
+        level = np.eye(4)
+        level[:3, :3] = sim.world.level_axes(sim.center_m)
+        pins = (_pin(ORIGIN_COLOR, 62), origin_m), (_pin(FOCUS_COLOR, 36), focus_m)
+        pieces = [
             Piece(edges, _FAINT, translation(sim.box.center_m)),
-            Piece(outline, _GUIDE, translation(sim.box.center_m)),
-            Piece(_pin(ORIGIN_COLOR, 62), _GUIDE, compose(origin_m, scale=pen_m)),
-            Piece(_pin(FOCUS_COLOR, 36), _GUIDE, compose(focus_m, scale=pen_m)),
+            # On a globe the box keeps to the axes of ECEF, and has no level outline.
+            *[Piece(outline, _GUIDE, translation(sim.box.center_m))] * (not sim.world.globe),
+            Piece(ring, _GUIDE, translation(sim.center_m) @ level),
+            *(Piece(pin, _GUIDE, compose(at_m, scale=pen_m) @ level) for pin, at_m in pins),
         ]
+        return pieces if pen_m < sim.threshold_m / 2 else pieces[-2:]
 
     def _distance_m(self, sim: "Simulation") -> float:
         return 3.25 * float(sim.box.size_m[::2].max()) / self._zoom
@@ -100,8 +135,8 @@ class Overview:
 @lru_cache(maxsize=4)
 def _box_guides(
     x_m: float, y_m: float, z_m: float, threshold_m: float, pen_m: float
-) -> tuple[Mesh, Mesh]:
-    """The box's outline and threshold at the height of its centre; and its twelve edges."""
+) -> tuple[Mesh, Mesh, Mesh]:
+    """The box's outline at the height of its centre, its twelve edges, and the threshold."""
     mesh, edges, half_m = MeshBuilder(), MeshBuilder(), np.array([x_m, y_m, z_m]) / 2
     for side in (-1, 1):
         for level, builder in ((-1, edges), (0, mesh), (1, edges)):
@@ -115,7 +150,7 @@ def _box_guides(
     circle = np.column_stack([np.cos(angles), 0 * angles, np.sin(angles)])
     inner, outer = circle * (threshold_m - 1.5 * pen_m), circle * (threshold_m + 1.5 * pen_m)
     ring = np.stack([inner[:-1], inner[1:], outer[1:], outer[:-1]], axis=1)
-    return mesh.quads(ring, THRESHOLD_COLOR).build(), edges.build()
+    return mesh.build(), edges.build(), MeshBuilder().quads(ring, THRESHOLD_COLOR).build()
 
 
 @lru_cache(maxsize=2)

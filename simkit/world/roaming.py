@@ -50,6 +50,7 @@ def set_out(sim: "Simulation", camera: Entity, view: Entity | None) -> None:
     """Put a roaming `camera` where `view` is; by default, where the focus's last camera is."""
     view = view or [sim.focus, *(e for e in sim.focus.root.walk() if e.get(Camera))][-1]
     camera.position_m, camera.rotation, _ = decompose(world_from_eye(sim.world, view))
+    camera.in_render_frame = False
     for component in camera.components:
         if hasattr(component, "set_out"):
             component.set_out(sim, view)

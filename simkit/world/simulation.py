@@ -4,7 +4,7 @@ import copy
 import math
 import weakref
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike
 
 from simkit import errors
 from simkit.rail import Train
+from simkit.reading import PathLike
 from simkit.scene import Camera, Collider, Entity, Tick
 from simkit.scene.collision import Sweep
-from simkit.scene.systems import Inputs
+from simkit.scene.systems import Inputs, System
 from simkit.space import Origin, PointOrigin, SimBox, Technique
 from simkit.space.box import DEFAULT_SIZE_M
 from simkit.space.techniques import as_technique, at_the_box
@@ -25,15 +26,14 @@ from simkit.world.gauges import Gauges, Reading
 from simkit.world.log import Log
 from simkit.world.overview import Overview
 from simkit.world.roaming import FreeCamera, Roaming, carrier_of, set_out, steer
+from simkit.world.shifts import GLOBE_COLUMNS, ShiftLog, update_globes
 
 if TYPE_CHECKING:
     import pandas as pd
 
 TELEMETRY_HZ = 4
 MAX_TELEMETRY_ROWS = 250_000  # 17 hours.
-MAX_SHIFT_ROWS = 100_000
 MAX_TICKS = 100_000_000  # In one call: 19 days at 60 Hz.
-_ENDS = [f"{end}_{axis}_m" for end in ("from", "to") for axis in "xyz"]
 
 
 class Simulation:
@@ -74,7 +74,6 @@ class Simulation:
         self.inputs = Inputs()
         self.driver: object = None  # The live view that steps it, if any.
         self.view_height_px = 1080.0  # For jitter in pixels. A live view puts its own here.
-        self.shift_log = Log(["time_s", *_ENDS, "travelled_m", "cause"], MAX_SHIFT_ROWS, ["cause"])
         columns = [*Reading._fields, "reset"]
         self.telemetry_log = Log(columns, MAX_TELEMETRY_ROWS, ["technique", "reset"])
         self._commands: deque[Callable[[], object]] = deque()
@@ -85,7 +84,9 @@ class Simulation:
         if chosen is None and self._focus in self._world.having(FreeCamera):
             frame_world(self._world, self._focus, self._view_distance_m)
         self._camera = self._first_camera()
+        update_globes(self)
         self._box.recenter(self._focus.world_position_m)
+        self.shift_log = ShiftLog(self.center_m)
         self.gauges = Gauges(self)
         self.overview.follow(self)
 
@@ -96,6 +97,12 @@ class Simulation:
     @property
     def box(self) -> SimBox:
         return self._box
+
+    @property
+    def center_m(self) -> Floats:
+        """What a shift moves: the box's centre, or on a globe the georeference's chosen point."""
+        globe = self._world.globe
+        return globe.ecef_m if globe else self._box.center_m
 
     @property
     def tick_hz(self) -> float:
@@ -217,13 +224,16 @@ class Simulation:
         if technique.origin is at_the_box:
             return self._world.origin
         twin = self.gauges.twin_under(self, technique)
-        axes = zip(twin.anchor_m, self._box.center_m, self._camera.world_position_m, strict=True)
+        axes = zip(twin.anchor_m, self.center_m, self._camera.world_position_m, strict=True)
         return PointOrigin([technique.origin(*axis) for axis in axes])
 
     @property
     def shifts(self) -> "pd.DataFrame":
-        """Each move of the box. Its `cause` is "threshold", "teleport" or "focus"."""
-        return self.shift_log.to_frame()
+        """Each move of `center_m`. Its `cause` is "threshold", "teleport" or "focus".
+
+        On a globe it may also be "sub-level" or "moved", and the new place and the turn are given.
+        """
+        return self.shift_log.to_frame().drop(columns=[] if self._world.globe else GLOBE_COLUMNS)
 
     @property
     def telemetry(self) -> "pd.DataFrame":
@@ -243,6 +253,24 @@ class Simulation:
             self._camera = self._first_camera()
         self._start_afresh("teleport", recenter=True)
 
+    def save(self, path: PathLike) -> None:
+        """Write all that is needed to continue bit for bit. A failure leaves an old file whole."""
+        from simkit.world.files import saved  # It builds on this module.
+
+        saved.save(self, path)
+
+    @staticmethod
+    def load(
+        path: PathLike,
+        components: Iterable[type] = (),
+        systems: Iterable[System] = (),
+        techniques: Iterable[Technique] = (),
+    ) -> "Simulation":
+        """Read what `save` wrote. A file holds no code, so pass any of your own that it used."""
+        from simkit.world.files import saved
+
+        return saved.load(path, components=components, systems=systems, techniques=techniques)
+
     def queue(self, command: Callable[[], object]) -> None:
         """Have `command()` called before the next tick. Safe from any thread."""
         self._commands.append(command)
@@ -258,8 +286,10 @@ class Simulation:
         if self._camera not in self._world:
             self.overview = Overview.of(self._world)
             self.camera = self._first_camera()
+        update_globes(self)
         if self._focus.world_position_m.tolist() != self.gauges.position_m.tolist():
             self._start_afresh("teleport", recenter=True)
+        self.shift_log.notice(self, "moved")
 
     def run(self, duration_s: float) -> None:
         """Step for this long, to the nearest tick, as fast as possible. Nothing is meshed."""
@@ -298,22 +328,19 @@ class Simulation:
             self._record()
 
     def _follow_focus(self, dt_s: float) -> None:
+        update_globes(self)
         position_m = self._focus.world_position_m
         if math.dist(position_m.tolist(), self._box.center_m.tolist()) > self._threshold_m:
-            self._shift(position_m, "threshold")
+            self._box.recenter(position_m)
+        self.shift_log.notice(self, "threshold")
         self.gauges.advance(self, position_m)
         self.overview.follow(self, dt_s)
 
-    def _shift(self, center_m: Floats, cause: str) -> None:
-        ends: dict[str, Any] = dict(zip(_ENDS, [*self._box.center_m, *center_m], strict=True))
-        self._box.recenter(center_m)
-        travelled_m = self.gauges.travelled_m
-        self.shift_log.append(time_s=self.time_s, travelled_m=travelled_m, cause=cause, **ends)
-
     def _start_afresh(self, cause: str, recenter: bool = False) -> None:
-        position_m = self._focus.world_position_m
-        if recenter and (position_m != self._box.center_m).any():
-            self._shift(position_m, cause)
+        if recenter:
+            update_globes(self)
+            self._box.recenter(self._focus.world_position_m)
+            self.shift_log.notice(self, cause)
         self.gauges.reset(self)
         self.overview.follow(self)
         self._record(cause)
@@ -351,7 +378,7 @@ class Simulation:
                 older.__dict__ = copy.deepcopy(older).__dict__ | {"driver": older.driver}
             for train in world.trains:
                 train.reset()
-        world.owner, world.origin = weakref.ref(self), self._box
+        world.owner, world.origin = weakref.ref(self), world.globe or self._box
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy belongs to no live view."""

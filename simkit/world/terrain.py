@@ -39,7 +39,7 @@ class Terrain:
         self.borders = False  # Whether to show those of chunks and tiles.
         self.outlined: Cell | None = None
         self.shown: list[Tile] = []  # In the last frame, before culling.
-        self._voxels, self._landscape = voxels, landscape
+        self.voxels, self._landscape = voxels, landscape
         self._loaded: dict[Tile, _Loaded] = {}
         self._revision, self._edited = 0, np.empty((0, 3), np.int64)
 
@@ -50,7 +50,7 @@ class Terrain:
         for tile in self.shown:
             loaded, cut = self._loaded[tile], tile.cut_by(sight.box)
             if loaded.pieces is None or cut != loaded.cut:
-                loaded.pieces = tile_pieces(tile, loaded.natural, self._voxels, self._edited, cut)
+                loaded.pieces = tile_pieces(tile, loaded.natural, self.voxels, self._edited, cut)
                 loaded.cut = cut
             pieces += loaded.pieces
             if self.borders and loaded.natural:
@@ -61,16 +61,16 @@ class Terrain:
         return pieces
 
     def _notice_edits(self) -> None:
-        if self._voxels.revision == self._revision:
+        if self.voxels.revision == self._revision:
             return
-        changed_m = np.array([*self._voxels.changed_since(self._revision)])[:, ::2] * SECTION
+        changed_m = np.array([*self.voxels.changed_since(self._revision)])[:, ::2] * SECTION
         for tile, loaded in self._loaded.items():
             rim_m = tile.step - 1  # The sections named allow for a rim of one metre.
             offsets_m = changed_m - (tile.x, tile.z)
             if ((offsets_m + SECTION > -rim_m) & (offsets_m < tile.width_m + rim_m)).all(1).any():
                 loaded.pieces = None
-        self._revision = self._voxels.revision
-        self._edited = np.array(self._voxels.edited_sections(), np.int64).reshape(-1, 3)
+        self._revision = self.voxels.revision
+        self._edited = np.array(self.voxels.edited_sections(), np.int64).reshape(-1, 3)
 
     def _refine(self, sight: Sight) -> list[Tile]:
         """Coarse to fine and near to far, for as long as there is time.

@@ -4,6 +4,7 @@ import numpy as np
 
 import simkit as sk
 from simkit.scene import Camera, FreeCameraController
+from simkit.world.chase import world_from_eye
 
 
 def moving_train():
@@ -18,7 +19,9 @@ def test_the_free_camera_starts_from_the_present_view():
     sim = moving_train()
     chase = sim.camera
     sim.camera = "free"
-    assert np.allclose(sim.camera.world_from_entity, chase.world_from_entity, rtol=0, atol=1e-9)
+    assert np.allclose(
+        sim.camera.world_from_entity, world_from_eye(sim.world, chase), rtol=0, atol=1e-9
+    )
     assert sim.camera.get(Camera) == chase.get(Camera)
     assert list(sim.cameras)[:4] == ["cab", "chase", "overview", "free"]
 
@@ -65,7 +68,9 @@ def test_from_the_overview_the_free_camera_starts_beside_the_train():
     sim = moving_train()
     sim.camera = "overview"
     sim.camera = "free"
-    assert np.allclose(sim.camera.world_position_m, sim.cameras["chase"].world_position_m, 0, 1e-9)
+    assert np.allclose(
+        sim.camera.world_from_entity, world_from_eye(sim.world, sim.cameras["chase"]), 0, 1e-9
+    )
 
 
 def test_a_flying_camera_of_the_users_own_keeps_its_place_and_gets_the_box():

@@ -69,14 +69,19 @@ class Route(Track):
     def geodetic(self, chainage_m: ArrayLike) -> Geodetic:
         """(lat_deg, lon_deg, height_m) of the middle of the track."""
         chainages_m = self._on_the_line(chainage_m)
-        lead_in_m = np.minimum(chainages_m, 0)
-        ecef_m = self._spline(chainages_m - lead_in_m) + lead_in_m[..., None] * self._spline(0, 1)
+        ecef_m, _ = self._on_the_ellipsoid(chainages_m)
         table = self.gradient_table
         row = table[np.maximum(table[:, 0].searchsorted(chainages_m, "right") - 1, 0)]
         along_m = chainages_m - row[..., 0]
         height_m = row[..., 1] + (row[..., 2] + row[..., 3] * along_m / 2) * along_m
         place = np.array([*surface.degrees(ecef_m), height_m])
         return Geodetic(*(place.tolist() if place.ndim == 1 else place))
+
+    def _on_the_ellipsoid(self, chainages_m: Floats) -> tuple[Floats, Floats]:
+        """The points under the track in ECEF, and the line's direction there."""
+        on_line_m = np.maximum(chainages_m, 0)
+        ahead = self._spline(on_line_m, 1)
+        return self._spline(on_line_m) + (chainages_m - on_line_m)[..., None] * ahead, ahead
 
     @cached_property
     def _spline(self) -> Any:

@@ -13,19 +13,17 @@ import numpy as np
 from simkit import errors, geo, rail, scene
 from simkit.geo.coordinates import Geodetic
 from simkit.rail.cars import Cars
+from simkit.rail.routes.globe import GlobeRoute
 from simkit.rail.train import drive_trains
 from simkit.scene.collision import Collision
 from simkit.scene.flying import fly
 from simkit.scene.pickups import collect_pickups
-from simkit.scene.systems import Inputs, System
+from simkit.scene.systems import System
 from simkit.space import Technique
-from simkit.space.twin import Twin
 from simkit.voxels import VoxelWorld
 from simkit.voxels.edits import Edits
-from simkit.world.gauges import Gauges
 from simkit.world.overview import Overview
 from simkit.world.roaming import FreeCamera, Roaming
-from simkit.world.voxel_scenery import VoxelScenery
 from simkit.world.walker import Walker, walk
 
 SAVED_FORMAT = "simkit simulation"
@@ -52,9 +50,8 @@ SAVED_TYPES: dict[str, type] = COMPONENTS | {
     "Edits": Edits,
     "Ellipsoid": geo.Ellipsoid,
     "FreeCamera": FreeCamera,
-    "Gauges": Gauges,
     "Geodetic": Geodetic,
-    "Inputs": Inputs,
+    "GlobeRoute": GlobeRoute,
     "Material": scene.Material,
     "Mesh": scene.Mesh,
     "MultiMesh": scene.MultiMesh,
@@ -68,8 +65,6 @@ SAVED_TYPES: dict[str, type] = COMPONENTS | {
     "Texture": scene.Texture,
     "Track": rail.Track,
     "Train": rail.Train,
-    "Twin": Twin,
-    "VoxelScenery": VoxelScenery,
     "VoxelWorld": VoxelWorld,
 }
 SYSTEMS: dict[str, System] = {

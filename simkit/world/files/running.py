@@ -15,6 +15,9 @@ from simkit.world.game_world import GameWorld
 from simkit.world.overview import Overview
 from simkit.world.simulation import Simulation
 
+_LOG_KEYS = ("columns", "labels", "count", "rows")
+_TWIN_KEYS = ("anchor_m", "local_m")
+
 
 def simulation_state(sim: Simulation) -> dict[str, Any]:
     gauges = sim.gauges
@@ -80,6 +83,7 @@ def resumed(
     if isinstance(world.origin, PointOrigin):
         world.origin = sim.box
     sim.box.recenter(errors.vector("box_center_m", box_center_m))
+    sim.shift_log.center_m = sim.center_m
     sim.ticks = errors.integer("ticks", ticks, 0, 2**53)
     sim.view_height_px = errors.positive("view_height_px", view_height_px)
     sim._focus, sim._camera = world.require("focus", focus), world.require("camera", camera)
@@ -108,4 +112,7 @@ def _twin_state(twin: Twin) -> dict[str, Any]:
 def _restore_twin(twin: Twin, given: dict[str, Any]) -> None:
     for name, value in mapping(given, _TWIN_KEYS, _TWIN_KEYS).items():
         # Not checked for being finite: a technique under study may overflow.
-        getattr(twin, name)[:] = [float(number) for number in value]
+        with at(name):
+            if not (isinstance(value, list) and [*map(type, value)] == [float] * 3):
+                raise errors.SimkitError("must be three numbers with decimal points")
+        getattr(twin, name)[:] = value

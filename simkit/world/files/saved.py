@@ -17,6 +17,7 @@ from simkit.world.files.decoder import Decoder, numbered
 from simkit.world.files.encoder import Encoder
 from simkit.world.files.links import FLAGS, link
 from simkit.world.files.places import at, check_version, in_file, listed, mapping
+from simkit.world.files.running import resumed, simulation_state
 from simkit.world.game_world import GameWorld
 from simkit.world.simulation import Simulation
 
@@ -65,7 +66,7 @@ def _document(sim: Simulation, encoder: Encoder) -> dict[str, Any]:
                 components.append([encoder.value(entity), encoder.value(component)])
     with at("world"):
         state = encoder.fields(_world_state(world)) | {"components": components}
-    simulation = encoder.fields(sim.saved_state())
+    simulation = encoder.fields(simulation_state(sim))
     return {
         "format": catalog.SAVED_FORMAT,
         "version": VERSION,
@@ -145,7 +146,7 @@ def _simulation(document: Any, supplied: dict[str, dict[str, Any]]) -> Simulatio
         decoder.arguments.call(_fill, fields | {"world": world}, convert=False)
     with at("simulation"):
         fields = decoder.fields(document["simulation"]) | {"world": world}
-        return decoder.arguments.call(Simulation.from_saved, fields, convert=False)
+        return decoder.arguments.call(resumed, fields, convert=False)
 
 
 def _check_supplied(needs: Any, supplied: dict[str, dict[str, Any]]) -> None:

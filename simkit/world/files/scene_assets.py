@@ -85,7 +85,9 @@ class SceneAssets:
         if "positions" in mapping(given, _FORMS):
             return self._arguments.call(Mesh, given)
         if len(given) != 1 or (form := next(iter(given))) not in ("file", *_PRIMITIVES):
-            raise SimkitError(f"a mesh has one of the keys file, positions, {', '.join(_PRIMITIVES)}")
+            raise SimkitError(
+                f"a mesh has one of the keys file, positions, {', '.join(_PRIMITIVES)}"
+            )
         if form == "file":
             return self._file(given, Mesh)
         if (key := repr(given)) not in self._primitives:

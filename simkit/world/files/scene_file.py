@@ -22,7 +22,16 @@ from simkit.world.game_world import GameWorld
 VERSION = 1
 MAX_FILE_BYTES = 32 * 2**20
 MAX_TRAINS = 100
-_ENTITY_KEYS = ("name", "position_m", "rotation", "scale", *FLAGS, "parent", "children", "components")
+_ENTITY_KEYS = (
+    "name",
+    "position_m",
+    "rotation",
+    "scale",
+    *FLAGS,
+    "parent",
+    "children",
+    "components",
+)
 _TRACK_FORMS = ("file", "generate")
 
 Steps = tuple[Any, ...]
@@ -94,7 +103,7 @@ class _SceneFile:
             for n, train in enumerate(trains):
                 with at(n):
                     self._arguments.call(world.add_train, train)
-        if "track" in given:
+        if world.landscape is not None:
             world.add_walker()
 
     def _track(self, given: Any) -> rail.Track:

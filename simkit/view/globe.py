@@ -1,0 +1,117 @@
+"""A live globe, from orbit down to a person standing on it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import ipywidgets as widgets
+
+from simkit import geo
+from simkit.geo.georeference import turn_deg
+from simkit.space.jitter import spacing_m
+from simkit.view import readouts
+from simkit.view.controls import Controls, labelled, row
+from simkit.view.live import LiveView
+from simkit.view.viewer import Event, Viewer, checked_size
+from simkit.world import Frame
+from simkit.world.gauges import jitter_of
+from simkit.world.tour import AXIS_COLORS, NEAREST_M, PLACES, Tour
+
+_FRAMES = {"float32": "raw ECEF", "simbox": "georeference"}
+
+
+class GlobeView(LiveView):
+    """A person stands at each of `places`, which maps names to (lat_deg, lon_deg)."""
+
+    def __init__(
+        self,
+        places: Mapping[str, Sequence[float]] = PLACES,
+        axes: str = "east-up-south",
+        ellipsoid: geo.Ellipsoid = geo.WGS84,
+        size_px: tuple[int, int] | None = None,
+    ) -> None:
+        checked_size(size_px)
+        tour = self.tour = Tour(places, axes, ellipsoid)
+        super().__init__(tour.sim, playing=False)
+        self.georeference, self._drawn = tour.georeference, False
+        controls = self.controls = Controls(self.command)
+        self.viewer = self.add_viewer(size_px)
+        self.viewer.children += (self.notice,)
+        self._readouts = widgets.HTML().add_class("simkit-readouts")
+        flights = [controls.button(partial(self.fly_to, n), description=n) for n in tour.places]
+        distance = widgets.FloatLogSlider(
+            min=math.log10(NEAREST_M), max=math.log10(tour.farthest_m), step=0.01, readout=False
+        )
+        distance.layout.width = "220px"
+        frame = widgets.ToggleButtons(options=[(label, name) for name, label in _FRAMES.items()])
+        mode = widgets.ToggleButtons(options=[("follows the view", True), ("is dragged", False)])
+        controls.bind(
+            frame,
+            lambda: self.sim.technique.name if self.sim.technique in _FRAMES else None,
+            lambda name: setattr(self.sim, "technique", name),
+        )
+
+        def zoom(range_m: float) -> None:
+            if abs(math.log10(range_m / tour.range_m)) > 0.3 or not tour.flying:
+                tour.range_m = range_m  # In flight, the browser echoes each value, rounded.
+
+        self.children = [
+            row(
+                labelled("Fly to", row(*flights, name="group")),
+                labelled("Zoom out", controls.bind(distance, lambda: tour.range_m, zoom)),
+                name="bar",
+            ),
+            row(self.viewer, self._readouts, name="main"),
+            row(
+                labelled("Float32 from", frame),
+                labelled("The georeference", controls.attribute(mode, lambda: tour, "following")),
+                name="bar",
+            ),
+        ]
+
+    def fly_to(self, place: str) -> None:
+        self.tour.fly_to(place)
+        self.play()
+
+    def handle(self, viewer: Viewer, event: Event) -> None:
+        if event["kind"] != "pointer":
+            super().handle(viewer, event)
+        elif any(event["drag"]) and self.tour.following:
+            self.tour.drag(*(moved_px / viewer.height_px for moved_px in event["drag"]))
+        elif any(event["drag"]) and event["at"]:
+            ground_m = self.tour.ground_at(event["at"], viewer.aspect)
+            if ground_m is not None:
+                self.georeference.ecef_m = ground_m
+
+    def frame_for(self, viewer: Viewer, budget_s: float) -> Frame:
+        self._drawn = True
+        return super().frame_for(viewer, budget_s)
+
+    def refresh(self) -> None:
+        sim, tour, globe = self.sim, self.tour, self.georeference
+        if tour.moving != self.playing and self.error is None:
+            self.play() if tour.moving else self.pause()
+        self.controls.refresh()
+        if self._drawn:  # Until then the caption is the progress message.
+            names = zip(AXIS_COLORS, "xyz", globe.axes.split("-"), strict=True)
+            legend = " ".join(f'<i style="background:{c}"></i>{a} {way}' for c, a, way in names)
+            label = _FRAMES.get(sim.technique.name, sim.technique.name)
+            verdict = readouts.verdict(label, *jitter_of(sim, sim.technique))
+            self.viewer.caption.value = f'{verdict}<div class="simkit-legend">{legend}</div>'
+        ecef_m = tour.target.ecef_m
+        render_m = sim.origin.to_render(ecef_m)
+        columns = zip("xyz", ecef_m, render_m.tolist(), strict=True)
+        turned_deg = turn_deg(globe.level_axes(globe.ecef_m), globe.level_axes(ecef_m))
+        facts = [
+            ("target", readouts.place(tour.target.geodetic)),
+            ("georeference", readouts.place(globe.geodetic)),
+            ("between them", readouts.length(math.dist(ecef_m, globe.ecef_m))),
+            ("axes turned by", f"{turned_deg:.3f}°"),
+            ("float32 spacing", readouts.length(spacing_m(render_m))),
+        ]
+        self._readouts.value = readouts.table(
+            ("seen from", readouts.length(tour.range_m)), facts
+        ) + readouts.table(
+            ("target (m)", "ECEF", "render"),
+            [(axis, readouts.coordinate(w), readouts.coordinate(r)) for axis, w, r in columns],
+        )

@@ -1,0 +1,78 @@
+"""What simkit predicts, against the pixels that the GPU draws."""
+
+import numpy as np
+import pytest
+
+from tests.browser.lab import lab
+
+# Far out, the corners of a solid marker would round apart. So each marker is one point, placed by
+# simkit's own `viewPosition` and then spread to a spot on the screen.
+SETUP = """
+import numpy as np, simkit as sk
+from simkit import precision, scene
+from simkit.space.transforms import looking, transform_points
+from simkit.view import styles
+
+SPOT = '''
+#ifdef VERTEX
+attribute vec2 corner;
+void main() {
+    place(viewPosition(position));
+    gl_Position.xy += corner * vec2(4.0 / 800.0, 4.0 / 450.0) * gl_Position.w;
+}
+#else
+void main() { paint(vec4(1.0)); }
+#endif
+'''
+source = styles._source
+styles._source = lambda name: SPOT if name == "unlit.glsl" else source(name)
+world, dice = sk.GameWorld(), np.random.default_rng(3)
+world.sky = scene.Sky("#000000", "#000000", (0, -1, 0), fog=False)
+eye = world.spawn("eye", scene.Camera(), rotation=looking((0.53, -0.21, -0.82)))
+points = dice.uniform(-0.5, 0.5, (12, 3))
+markers = [world.spawn("marker", rotation=dice.normal(size=4)) for _ in points]
+for n, (marker, point) in enumerate(zip(markers, points)):
+    corners = {"corner": [(-1, -1), (1, -1), (1, 1), (-1, 1)]}
+    mesh = scene.Mesh([point] * 4, [0, 1, 2, 0, 2, 3], corners)
+    marker.add(scene.MeshRenderer(mesh, scene.Material(((n + 1) / 15, 1, 0), "unlit")))
+sim = sk.Simulation(world)
+
+def go(distance_m, technique):
+    sim.technique = technique
+    eye.position_m = np.array([0.71, 0.001, 0.7]) * distance_m + 0.37
+    sim.settle()
+    sim.box.recenter(eye.position_m - 141.3)
+    for n, marker in enumerate(markers):
+        ahead_m = np.array([n % 4 * 3.1 - 4.6, n // 4 * 2.7 - 2.7, -14])
+        marker.position_m = transform_points(eye.world_from_entity, ahead_m)
+    rows = [precision.predict_pixels(sim, m, p).iloc[0] for m, p in zip(markers, points)]
+    return np.array(rows).tolist()
+
+d = sk.drive(sim, size_px=(800, 450), playing=False)
+d
+"""
+
+
+@pytest.fixture(scope="module")
+def notebook():
+    with lab([SETUP], 1600, 1400) as notebook:
+        notebook.run(0)
+        notebook.page.locator(".simkit-viewer").scroll_into_view_if_needed()
+        yield notebook
+        assert notebook.errors == []
+
+
+@pytest.mark.parametrize("technique", ["float32", "simbox", "split"])
+@pytest.mark.parametrize("km", [100, 1_000, 10_000])
+def test_markers_are_drawn_within_a_pixel_of_the_prediction(notebook, km, technique):
+    predicted = np.array(notebook.value(f"go({km}e3, {technique!r})"))
+    picture = notebook.picture()
+    spots = [np.argwhere((picture == (17 * n, 255, 0)).all(axis=2)) for n in range(1, 13)]
+    found_px = np.array([spot.mean(axis=0)[::-1] + 0.5 for spot in spots])
+    assert np.linalg.norm(found_px - predicted[:, :2], axis=1).max() < 1
+    error_px = np.linalg.norm(found_px - predicted[:, 2:4], axis=1)
+    assert (error_px <= predicted[:, 4] + 0.75).all()  # A spot is found to half a pixel each way.
+    if (technique, km) == ("float32", 10_000):
+        assert np.median(error_px) > 5
+    elif technique != "float32":
+        assert error_px.max() < 1

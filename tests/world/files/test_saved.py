@@ -1,0 +1,186 @@
+"""Saved simulations."""
+
+import json
+import os
+import random
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import simkit as sk
+from simkit import geo, rail, scene
+from simkit.space.techniques import advance_in_float32
+
+FIXTURES = Path(__file__).with_name("fixtures")
+LAKESIDE = Path(__file__).parents[3] / "notebooks/data/lakeside.gpx"
+
+
+def railway():
+    sim = sk.Simulation(sk.GameWorld.generate(seed=3, length_m=50e3, stock="regional"), "cells")
+    sim.world.add_train(20e3, "freight").throttle = 0.5
+    sim.world.voxels.set_block((5, 9, -3), "glass")
+    sim.teleport(19e3)
+    sim.train.autopilot, sim.camera = True, "overview"
+    return sim
+
+
+def railway_on_the_globe():
+    sim = sk.Simulation(sk.GameWorld(rail.load_route(LAKESIDE), globe=True))
+    sim.teleport(sim.world.track.stations[1].chainage_m - 700)
+    sim.train.autopilot = True
+    return sim
+
+
+def walk_on_the_globe():
+    world = sk.GameWorld()
+    earth = world.spawn("earth", geo.Georeference(47, 8, axes="east-up-north"), scale=0.5)
+    world.spawn("town", geo.SubLevel(46.99, 8, radius_m=200), parent=earth)
+    world.spawn("post", geo.GlobeAnchor(47.001, 8), parent=earth)
+    parts = scene.Camera(), scene.FreeCameraController(), geo.OriginShift(50)
+    world.spawn("eye", *parts, parent=earth, position_m=(0, 2, 0))
+    sim = sk.Simulation(world)
+    sim.inputs.keys = frozenset({"KeyW"})
+    return sim
+
+
+def flight():
+    world = sk.GameWorld()
+    scene.scatter_orbs(2, world=world)
+    scene.spawn_ship(world, speed_mps=100)
+    for z_m in (-2900, -3500):
+        scene.spawn_boost(world, (0, 0, z_m), 20)
+    sim = sk.Simulation(world)
+    sim.inputs.keys = frozenset({"KeyW"})
+    return sim
+
+
+def on_foot():
+    sim = sk.Simulation(sk.GameWorld.generate(length_m=2000))
+    sim.camera = "walk"
+    sim.inputs.keys = frozenset({"KeyD", "Space"})
+    return sim
+
+
+def bits(sim):
+    entities = [(e.name, e.active, e.world_from_entity.tobytes()) for e in sim.world.entities]
+    logs = sim.telemetry.to_csv(), sim.shifts.to_csv()
+    return entities, logs, sim.origin.render_from_world.tobytes(), sim.camera.name
+
+
+@pytest.mark.parametrize(
+    "make", [railway, railway_on_the_globe, walk_on_the_globe, flight, on_foot]
+)
+def test_a_loaded_simulation_continues_bit_for_bit(make, tmp_path):
+    sim = make()
+    sim.run(30)
+    sim.save(tmp_path / "run.json")
+    loaded = sk.Simulation.load(tmp_path / "run.json")
+    assert bits(loaded) == bits(sim) and loaded.world.voxels.edits() == sim.world.voxels.edits()
+    for each in (sim, loaded):
+        each.run(20)
+        each.save(tmp_path / f"{each is sim}.json")
+    assert bits(loaded) == bits(sim)
+    assert (tmp_path / "True.json").read_text() == (tmp_path / "False.json").read_text()
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.json")), ids=lambda path: path.stem)
+def test_every_released_version_still_opens_whole(path):
+    """The fixtures are never written again. Beside each stands what it held."""
+    sim, held = sk.Simulation.load(path), json.loads(path.with_suffix(".expected").read_text())
+    assert [entity.name for entity in sim.world.entities] == held["names"]
+    assert (sim.time_s, sim.technique.name) == (held["time_s"], held["technique"])
+    assert sim.center_m.tolist() == held["center_m"]
+    assert sim.world.voxels.get_block((5, 9, -3)).name == held["block"]
+    sim.run(10)
+    # Another machine's sines may differ in the last place.
+    assert sim.focus.world_position_m == pytest.approx(held["ten_seconds_on_m"], abs=1e-6)
+
+
+@dataclass
+class Wander:
+    trail: list = field(default_factory=list)
+    dice: np.random.Generator = field(default_factory=lambda: np.random.default_rng(1))
+
+
+def wander(tick):
+    for entity, state in tick.stepped(Wander):
+        entity.position_m = entity.position_m + state.dice.normal(size=3)
+        state.trail.append(entity.position_m)
+
+
+def test_code_of_ones_own_is_asked_for_by_name(tmp_path):
+    world, mine = sk.GameWorld(), sk.Technique("mine", advance_in_float32)
+    world.spawn("fly", Wander())
+    world.add_system(wander)
+    sim, path = sk.Simulation(world, mine), tmp_path / "own.json"
+    sim.step(5)
+    with pytest.raises(sk.SimkitError, match=r"register_component\(Wander\)"):
+        sim.save(path)
+    world.register_component(Wander)
+    sim.save(path)
+    with pytest.raises(sk.SimkitError, match=r"components=\[Wander\], systems=\[wander\]"):
+        sk.Simulation.load(path)
+    loaded = sk.Simulation.load(path, [Wander], [wander], [mine])
+    sim.step(5), loaded.step(5)
+    trails = [each.world.find("fly").get(Wander).trail for each in (sim, loaded)]
+    assert len(trails[0]) == 10 and np.array_equal(*trails)
+
+
+def test_a_failed_write_leaves_the_old_file_whole(tmp_path, monkeypatch):
+    sim, path = flight(), tmp_path / "run.json"
+    sim.save(path)
+    old = path.read_bytes()
+    sim.step()
+
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(sk.SimkitError, match="No space left"):
+        sim.save(path)
+    assert path.read_bytes() == old and list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda text: text[: len(text) // 2], "cut short"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "newer"),
+        (lambda text: "[" * 100_000, "nested"),
+        (lambda text: text.replace('"type": "Sky"', '"type": "os.system"'), 'no type "os.system"'),
+        (lambda text: "entities: []", "GameWorld.load"),
+    ],
+)
+def test_a_spoilt_file_is_refused_with_its_cause(spoil, message, tmp_path):
+    path = tmp_path / "run.json"
+    path.write_text(spoil((FIXTURES / "v1_railway.json").read_text()))
+    with pytest.raises(sk.SimkitError, match=message):
+        sk.Simulation.load(path)
+
+
+def test_a_file_over_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.json").open("wb") as file:
+        file.truncate(2**28 + 1)
+    with pytest.raises(sk.SimkitError, match="too large"):
+        sk.Simulation.load(tmp_path / "huge.json")
+
+
+@pytest.mark.parametrize("name", ["railway", "globe", "flight"])
+def test_a_wrong_value_anywhere_gives_a_simkit_error_or_a_world_that_runs(name, tmp_path):
+    text, dice, refused = (FIXTURES / f"v1_{name}.json").read_text(), random.Random(1), 0
+    for _ in range(80):
+        holder = document = json.loads(text)
+        while True:
+            key = dice.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
+            if not (isinstance(holder[key], dict | list) and holder[key]) or dice.random() < 0.1:
+                break
+            holder = holder[key]
+        holder[key] = dice.choice([None, "text", -1, 0.5, [], {}, True, {"$entity": 0}])
+        (tmp_path / "run.json").write_text(json.dumps(document))
+        try:
+            sk.Simulation.load(tmp_path / "run.json").step(2)
+        except sk.SimkitError:
+            refused += 1
+    assert refused > 40

@@ -1,0 +1,114 @@
+"""Scene files, as people write them."""
+
+import json
+import re
+from dataclasses import dataclass
+
+import pytest
+import yaml
+
+import simkit as sk
+from simkit import geo, scene
+
+SCENE = """
+entities:
+  - name: ship
+    position_m: [1e9, 0, 0]
+    rotation: {axis: [0, 1, 0], angle_deg: 90}
+    components:
+      - {type: MeshRenderer, mesh: ship, material: paint}
+      - {type: Collider, radius_m: 2}
+    children:
+      - {name: eye, position_m: [0, 0, 5], components: [Camera]}
+  - {name: twin, parent: ship, components: [{type: MeshRenderer, mesh: ship}]}
+assets:
+  meshes:
+    ship: {file: models/ship.obj}
+  materials:
+    paint: {color: "#ff0000"}
+world:
+  sky: space
+"""
+
+
+@pytest.fixture
+def load(tmp_path):
+    (tmp_path / "scene/models").mkdir(parents=True)
+    for path in ("scene/models/ship.obj", "outside.obj"):
+        (tmp_path / path).write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n")
+
+    def load(text, name="world.yaml", encoding="utf-8", **own):
+        (tmp_path / "scene" / name).write_bytes(text.encode(encoding))
+        return sk.GameWorld.load(tmp_path / "scene" / name, **own)
+
+    return load
+
+
+def test_assets_come_first_and_are_shared_wherever_they_are_written(load):
+    world = load(SCENE)
+    ship, twin = (world.find(name).get(scene.MeshRenderer) for name in ("ship", "twin"))
+    assert ship.mesh is twin.mesh is world.assets["ship"] and ship.material.color == (1, 0, 0)
+    assert world.find("eye").world_position_m == pytest.approx([1e9 + 5, 0, 0], abs=1e-6)
+    assert world.sky.stars and sk.Simulation(world).camera.name == "eye"
+
+
+def test_json_and_any_way_of_saving_give_the_same_tree(load):
+    tree = load(SCENE).tree()
+    as_json = json.dumps(yaml.safe_load(SCENE.replace("1e9", "1000000000")))
+    assert load(as_json, "WORLD.JSON", "utf-8-sig").tree() == tree
+    assert load(SCENE.replace("\n", "\r\n"), "world.yml", "utf-16").tree() == tree
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (
+            "mesh: ship,",
+            "mesh: shp,",
+            'entities[0].components[0].mesh: no asset "shp"; did you mean "ship"?',
+        ),
+        ("radius_m: 2", "radius_m: -2", "entities[0].components[1].radius_m: radius_m must be"),
+        ("[Camera]", "[Camra]", 'children[0].components[0].type: no component "Camra"; did you'),
+        ("position_m: [0", "postion_m: [0", 'no key "postion_m"; did you mean "position_m"?'),
+        ("  - name: ship\n", "  - name: ship\n    parent: twin\n", "cycle"),
+        ("models/ship.obj", "../outside.obj", "stays inside the folder"),
+        ("sky: space", "sky: !!python/object/apply:os.getcwd []", "not allowed"),
+        ("world:", "version: 2\nworld:", "newer"),
+    ],
+)
+def test_an_error_gives_its_place(load, old, new, message):
+    with pytest.raises(sk.SimkitError, match=re.escape(message)):
+        load(SCENE.replace(old, new))
+
+
+def test_components_and_systems_of_ones_own(load):
+    @dataclass
+    class Chase:
+        target: scene.Entity
+        share: float = 0.5
+
+    def chase(tick):
+        for entity, how in tick.stepped(Chase):
+            entity.position_m = (
+                entity.position_m * (1 - how.share) + how.target.position_m * how.share
+            )
+
+    text = "entities: [{name: a, components: [{type: Chase, target: b}]}, {name: b, position_m: [8, 0, 0]}]"
+    world = load(text, components=[Chase], systems=[chase])
+    sk.Simulation(world).step(2)
+    assert world.find("a").position_m.tolist() == [6, 0, 0]
+
+
+def test_a_railway_and_a_globe(load):
+    world = load(
+        "world: {seed: 2, track: {generate: {length_m: 5000}}, trains: [{stock: freight}]}"
+    )
+    assert world.track.length_m == 5000 and world.trains[0].stock.name == "freight"
+    world = load("""
+    entities:
+      - name: earth
+        components: [{type: Georeference, lat_deg: 47, lon_deg: 8}]
+        children: [{name: mast, components: [{type: GlobeAnchor, lat_deg: 47, lon_deg: 8, height_m: 30}]}]
+    """)
+    assert world.find("mast").position_m == pytest.approx([0, 30, 0], abs=1e-8)
+    assert world.find("mast").world_position_m == pytest.approx(geo.ecef_from_geodetic(47, 8, 30))
