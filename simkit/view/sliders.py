@@ -102,7 +102,7 @@ class ComparisonSlider(_SliderPlot):
         self.speed = widgets.FloatSlider(
             trip.speed_mps, min=low_mps, max=high_mps, step=low_mps / 1000, **shared
         )
-        self.speed.description, self.speed.readout_format = "speed (m/s)", ".6~g"
+        self.speed.description, self.speed.readout_format = "speed (m/s)", ".6g"
         self.hidden_parts = [self.speed]
 
         def draw(figure: "Figure") -> str:
