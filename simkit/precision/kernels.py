@@ -111,8 +111,9 @@ def shade(probes: Numbers, turn: Numbers, moves_m: Numbers, worst: Numbers) -> N
             ey = yx * x + yy * y + yz * z + view_m[1, n] - ty - ly
             ez = zx * x + zy * y + zz * z + view_m[2, n] - tz - lz
             right, up = ex + sight_x * ez, ey + sight_y * ez
-            worst[0, n] = max(worst[0, n], ex * ex + ey * ey + ez * ez)
-            worst[1, n] = max(worst[1, n], right * right + up * up)
+            whole, across = ex * ex + ey * ey + ez * ez, right * right + up * up
+            worst[0, n] = max(worst[0, n], whole)
+            worst[1, n] = max(worst[1, n], max(whole, across) if ez + ez > -tz else across)
 
 
 @njit(cache=True)

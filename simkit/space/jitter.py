@@ -62,7 +62,10 @@ def measure_jitter(
 
     # To first order. An error along a probe's own line of sight does not move it on the screen.
     across_m = error_m[:, :2] + (0 if orthographic else PROBES_EYE[:, :2] * error_m[:, 2:])
-    return Jitter(_longest(error_m), _longest(across_m) / probe_distance_m * focal_px)
+    # Unless it carries the probe most of the way to the eye, as when a whole cab rounds to a point.
+    collapsed = (error_m[:, 2] > probe_distance_m / 2) & (not orthographic)
+    seen_m = max(_longest(across_m), _longest(error_m * collapsed[:, None]))
+    return Jitter(_longest(error_m), seen_m / probe_distance_m * focal_px)
 
 
 def _longest(vectors: Floats) -> float:

@@ -213,18 +213,17 @@ class Dashboard(LiveView):
             self.warp = min(max(self.warp * factor, 1.0), MAX_WARP)
 
         def set_threshold(threshold_m: float) -> None:
-            sim.threshold_m = min(
-                threshold_m, sim.max_threshold_m
-            )  # The slider's end may round up.
+            # The slider's end may round up.
+            sim.threshold_m = min(threshold_m, sim.max_threshold_m)
 
         self.on_key("Equal", "+ −", "time warp", lambda: scale_warp(math.sqrt(10)))
         self.on_key("Minus", "", "", lambda: scale_warp(1 / math.sqrt(10)))
         self.on_key("KeyG", "G", "ghost", lambda: setattr(self, "ghost", not self.ghost))
-        warp = widgets.FloatLogSlider(min=0, max=2, step=0.1, readout_format=".0f")
+        warp = widgets.FloatLogSlider(min=0, max=2, step=0.01, readout_format=".0f")
         most = math.log2(sim.max_threshold_m)
-        threshold = widgets.FloatLogSlider(
-            base=2, min=most - 10, max=most, step=1, readout_format=",.0f"
-        )
+        threshold = widgets.FloatLogSlider(base=2, min=most - 10, max=most, step=1, readout=False)
+        # The slider's own readout would round a threshold that was set in code.
+        exact = controls.bind(widgets.Label(), lambda: f"{sim.threshold_m:,.6g}")
         ghost = widgets.Checkbox(
             description="Ghost", indent=False, tooltip="Show the drifting twin"
         )
@@ -233,8 +232,12 @@ class Dashboard(LiveView):
                 "simkit-short"
             ),
             labelled(
-                "Threshold m", controls.bind(threshold, lambda: sim.threshold_m, set_threshold)
-            ).add_class("simkit-short"),
+                "Threshold m",
+                controls.bind(threshold, lambda: sim.threshold_m, set_threshold),
+                exact,
+            )
+            .add_class("simkit-short")
+            .add_class("simkit-threshold"),
             controls.attribute(ghost, lambda: self, "ghost"),
         ]
 

@@ -60,13 +60,7 @@ class Driving(TrainPanel):
             lever.disabled = self.sim.train.autopilot
 
     def _lever(self, name: str) -> widgets.FloatSlider:
-        def move(share: float) -> None:
-            # The browser sends back, rounded, each place that the autopilot moves a slider to.
-            if not self.sim.train.autopilot:
-                setattr(self.sim.train, name, share)
-
-        slider = widgets.FloatSlider(max=1, step=0.05, readout_format=".0%")
-        return self.controls.bind(slider, lambda: getattr(self.sim.train, name), move)
+        return self._bound(widgets.FloatSlider(max=1, step=0.01, readout_format=".0%"), name)
 
     def _bound(self, widget: widgets.Widget, name: str) -> widgets.Widget:
         return self.controls.attribute(widget, lambda: self.sim.train, name)

@@ -51,14 +51,10 @@ class GlobeView(LiveView):
             lambda name: setattr(self.sim, "technique", name),
         )
 
-        def zoom(range_m: float) -> None:
-            if abs(math.log10(range_m / tour.range_m)) > 0.3 or not tour.flying:
-                tour.range_m = range_m  # In flight, the browser echoes each value, rounded.
-
         self.children = [
             row(
                 labelled("Fly to", row(*flights, name="group")),
-                labelled("Zoom out", controls.bind(distance, lambda: tour.range_m, zoom)),
+                labelled("Zoom out", controls.attribute(distance, lambda: tour, "range_m")),
                 name="bar",
             ),
             row(self.viewer, self._readouts, name="main"),

@@ -124,7 +124,7 @@ def _on_earth(sim: Simulation) -> str:
         at = train.track.geodetic(train.chainage_m)
     else:
         return ""
-    return f'<div class="simkit-place">{place(at)}, {at.height_m:,.0f} m</div>'
+    return f'<div class="simkit-place">{place(at)}, {at.height_m:z,.0f} m</div>'
 
 
 def shift_log(sim: Simulation, rows: int = 30) -> str:

@@ -93,7 +93,7 @@ class SideBySide(LiveView):
                 for km in PRESETS_KM
                 if km * 1000 <= sim.train.track.length_m
             ]
-            lever = widgets.FloatSlider(max=1, step=0.05, readout_format=".0%")
+            lever = widgets.FloatSlider(max=1, step=0.01, readout_format=".0%")
             throttle = controls.attribute(lever, lambda: sim.train, "throttle")
             parts += [
                 labelled("Throttle", throttle).add_class("simkit-short"),

@@ -65,6 +65,32 @@ def test_moving_the_throttle_moves_the_train_while_other_cells_run(notebook):
     assert notebook.value("d.sim.train.throttle") > 0.9
 
 
+def test_the_sliders_follow_a_cell_and_do_not_round_its_values(notebook):
+    notebook.execute("d.warp, d.sim.threshold_m, d.sim.train.throttle = 7, 100, 0.777")
+    notebook.page.wait_for_selector(".simkit-throttle .widget-readout:has-text('78%')")
+    notebook.page.wait_for_selector(".simkit-threshold .widget-label:text-is('100')")
+    notebook.wait_for_frames(notebook.drawn() + 10)
+    assert notebook.value("(d.warp, d.sim.threshold_m, d.sim.train.throttle)") == (7, 100, 0.777)
+
+
+def test_a_click_breaks_the_outlined_block_and_a_shift_click_places_one(notebook):
+    notebook.execute("d.pause(); d.camera = 'walk'; voxels = d.sim.world.voxels")
+    before, surface = notebook.picture(), notebook.page.locator(".simkit-surface")
+    box = surface.bounding_box()
+    at = {"x": box["width"] * 0.6, "y": box["height"] * 0.9}
+    surface.hover(position=at)
+    notebook.wait_until("d.sim.world.terrain.outlined")
+    block = f"voxels.get_block({notebook.value('d.sim.world.terrain.outlined')}).name"
+    assert notebook.value(block) != "air"
+    surface.click(position=at)
+    notebook.wait_until(f"{block} == 'air'")
+    assert differing(notebook.picture(), before) > 0.001
+    revision = notebook.value("voxels.revision")
+    surface.click(position=at, modifiers=["Shift"])
+    notebook.wait_until(f"voxels.revision > {revision}")
+    notebook.wait_until("voxels.get_block(d.sim.world.terrain.outlined).name == 'masonry'")
+
+
 def test_no_frame_is_torn_across_fifty_shifts(notebook):
     notebook.execute("d.pause(); d.camera = 'cab'; d.sim.teleport(5_000e3); d.sim.threshold_m = 4")
     notebook.picture()

@@ -150,3 +150,8 @@ def test_what_numba_cannot_compile_runs_in_python_and_says_so():
 def test_an_impossible_trip_is_refused(bad):
     with pytest.raises(sk.SimkitError):
         precision.Trip(**bad)
+
+
+def test_a_cab_that_rounds_to_one_point_is_not_called_steady():
+    at = translation((3e11, 3e11, 3e11))
+    assert measure_jitter(TECHNIQUES["float32"], at, at, 0.5, 935).error_px > 900

@@ -1,0 +1,55 @@
+"""The lessons' other widgets, with no browser."""
+
+import numpy as np
+import pytest
+
+import simkit as sk
+from simkit import precision, view, voxels
+
+
+def test_side_by_side_draws_one_simulation_by_two_techniques():
+    sim = sk.Simulation(technique="cells")
+    sim.world.scenery.clear()
+    sim.teleport(5_000e3)
+    both = view.SideBySide(sim, ("float32", "simbox"), camera="cab")
+    for viewer in both.viewers:
+        both.frame_for(viewer, 1)
+    both.refresh()
+    left, right = (viewer.caption.value for viewer in both.viewers)
+    assert "destroyed" in left and "clean" in right and sim.technique.name == "cells"
+    with pytest.raises(sk.SimkitError, match="float64"):
+        both.techniques = ("float64", "simbox")
+    both.close()
+
+
+def test_the_sliders_drive_their_plots():
+    spacing = view.SpacingSlider(1e3)
+    before = spacing.picture.value
+    spacing.distance.value = 500e3
+    assert "0.03125" in spacing.text.value and spacing.picture.value != before
+    comparison = view.ComparisonSlider(precision.Trip(), ["simbox"])
+    comparison.threshold.value = 4096
+    assert comparison.runs.summary.shifts["simbox"] == 122
+    spacing.close()
+    comparison.close()
+
+
+def test_the_globe_flies_to_a_place_and_its_georeference_follows():
+    globe = view.GlobeView({"here": (10, 20), "there": (-33.9, 151.2)})
+    globe.fly_to("there")
+    globe.sim.run(30)
+    assert globe.georeference.geodetic[:2] == pytest.approx((-33.9, 151.2), abs=1e-3)
+    globe.close()
+
+
+def test_a_shown_grid_follows_its_edits():
+    grid = voxels.VoxelWorld()
+    grid.set_block((0, 0, 0), "stone")
+    shown = view.show_blocks(grid, occlusion=False)
+    before = shown.frame_for(shown.viewer, 1).triangle_count
+    grid.set_block((3, 0, 0), "stone")
+    shown.turn()
+    assert shown.frame_for(shown.viewer, 1).triangle_count == before + 12
+    shown.close()
+    with pytest.raises(sk.SimkitError, match="uint8"):
+        view.show_blocks(np.ones((2, 2, 2)))
