@@ -17,7 +17,6 @@ dependencies:
   - packaging>=23
   - pandas>=2.2
   - pillow>=10
-  - pydantic>=2.7
   - pyproj>=3.6
   - pythreejs>=2.4.2
   - pyyaml>=6

@@ -33,3 +33,11 @@ def best_s(work: Callable[[], object], repeats: int = 5) -> float:
         work()
         times_s.append(time.perf_counter() - start_s)
     return min(times_s)
+
+
+def speedup(ours: Callable[[], object], theirs: Callable[[], object], turns: int = 7) -> float:
+    """The two take turns, so that a busy moment costs both, and each keeps its best time."""
+    ours_s, theirs_s = zip(
+        *((best_s(ours, 1), best_s(theirs, 1)) for _ in range(turns)), strict=True
+    )
+    return min(theirs_s) / min(ours_s)

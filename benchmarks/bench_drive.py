@@ -3,11 +3,13 @@
 import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import simkit as sk
 from benchmarks import Result, best_s
 from tests.browser.lab import Notebook, lab
 
+ROUTE = Path(__file__).parents[1] / "notebooks/data/lakeside.gpx"
 DRIVE = "import simkit as sk\nd = sk.drive(size_px=(800, 450))\nd"
 REDRAW = """on => {
     window.redrawing = on;
@@ -37,6 +39,10 @@ def run() -> Iterator[Result]:
     sim.train.throttle = 1
     yield Result("headless, against real time", 60 / best_s(lambda: sim.run(60)), "x", at_least=100)
 
+    sim = sk.Simulation(sk.GameWorld(sk.rail.load_route(ROUTE), globe=True))
+    sim.train.autopilot = True
+    yield Result("the same on the globe", 30 / best_s(lambda: sim.run(30)), "x")
+
     with tempfile.TemporaryDirectory() as cache:
         environment = {"NUMBA_CACHE_DIR": cache}
         with lab([DRIVE], 1600, 1000, environment) as notebook:
@@ -50,7 +56,8 @@ def run() -> Iterator[Result]:
             names = ["float32", "simbox"] * 5
             clicks_ms = sorted(notebook.page.evaluate(CLICK_MS, name) for name in names)
             yield Result("click answered, median of 10", clicks_ms[5], "ms", at_most=250)
-            notebook.execute("d.warp = 100")
+            yield Result("edit drawn, median of 9", _edit_ms(notebook), "ms", at_most=250)
+            notebook.execute("d.camera = 'chase'; d.warp = 100; d.play()")
             notebook.page.wait_for_timeout(10_000)
             yield Result("time warp reached, of 100", notebook.value("d.achieved_warp"), "x")
             yield Result("kernel's peak memory", notebook.value(PEAK_MB), "MB", at_most=1000)
@@ -61,6 +68,19 @@ def _first_s(notebook: Notebook) -> float:
     notebook.run(0)
     notebook.wait_for_frames()
     return time.perf_counter() - start_s
+
+
+def _edit_ms(notebook: Notebook) -> float:
+    """From sending the code that changes a block to the next frame of the paused view."""
+    notebook.execute("d.pause(); cell = d.sim.train.position_m.astype(int) + (3, 3, 3)")
+    times_ms = []
+    for n in range(9):
+        notebook.picture()
+        before, start_s = notebook.drawn(), time.perf_counter()
+        notebook.execute(f"d.sim.world.voxels.set_block(cell, {n + 1})")
+        notebook.wait_for_frames(before + 1)
+        times_ms.append(1000 * (time.perf_counter() - start_s))
+    return sorted(times_ms)[4]
 
 
 def _frame_rates(notebook: Notebook, camera: str) -> Iterator[Result]:

@@ -6,8 +6,11 @@ passes the bound on packing and so fails only by drawing.
 """
 
 import contextlib
+import json
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -51,6 +54,22 @@ def run() -> Iterator[Result]:
     crowded_s = best_s(lambda: scene.scatter_orbs(1, 7500, 100, min_distance_m=3e10))
     yield Result("the same, crowded", crowded_s, "s", at_most=2)
     yield Result("refusing 10,000 that do not fit", best_s(_too_many), "s")
+    for kind, small_s, large_s in zip(
+        ("scene", "saved"), _load_s(1000), _load_s(10_000), strict=True
+    ):
+        yield Result(f"loading a {kind} file of 10,000 entities", large_s, "s")
+        yield Result("against one of 1,000", large_s / small_s, "x", at_most=13)
+
+
+def _load_s(count: int) -> tuple[float, float]:
+    crate = {"type": "MeshRenderer", "mesh": "crate"}
+    entities = [{"position_m": [n, 0, 0], "components": [crate]} for n in range(count)]
+    document = {"assets": {"meshes": {"crate": {"box": {}}}}, "entities": entities}
+    with tempfile.TemporaryDirectory() as folder:
+        written, saved = Path(folder, "scene.json"), Path(folder, "saved.json")
+        written.write_text(json.dumps(document))
+        sk.Simulation(sk.GameWorld.load(written)).save(saved)
+        return best_s(lambda: sk.GameWorld.load(written)), best_s(lambda: sk.Simulation.load(saved))
 
 
 def _step_ms(sim: sk.Simulation) -> float:

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks import Result
+from simkit.space import TECHNIQUES
 from tests.browser.lab import Notebook, lab
 
 DRIVE = """import asyncio, gc, ipywidgets, psutil, simkit as sk
@@ -68,7 +69,7 @@ def run(length_km: float = 1000) -> Iterator[Result]:
 
 def _drive(notebook: Notebook, length_km: float) -> Iterator[tuple[float, float, float]]:
     random, due_km = np.random.default_rng(1), length_km / 10
-    techniques = itertools.cycle(notebook.value("list(d._techniques)"))
+    techniques = itertools.cycle(name for name, each in TECHNIQUES.items() if each.drawable)
     cameras = itertools.cycle(["cab", "overview", "free", "chase", "walk", "cab", "chase"])
     while due_km <= length_km:
         camera = next(cameras)

@@ -69,7 +69,7 @@ def test_coasting_over_a_hill_balances_the_energy(gradient, start_m, speed_mps):
     train = on(hill.gradient(0).straight(900), stock, start_m)
     train.speed_mps = speed_mps
     chainages_m, speeds_mps = run(train, 100)
-    under_m = chainages_m[::60, None] - np.linspace(0, stock.averaged_over_m, 81)
+    under_m = chainages_m[::60, None] - (np.arange(80) + 0.5) / 80 * stock.averaged_over_m
     potential_j = stock.mass_kg * 9.80665 * train.track.pose(under_m)[..., 1, 3].mean(axis=1)
     lost_j = np.cumsum(stock.resistance_n(abs(speeds_mps)) * abs(speeds_mps)) / 60
     total_j = potential_j + (stock.inertia_kg * speeds_mps**2 / 2 + lost_j)[::60]
@@ -97,7 +97,7 @@ def test_the_autopilot_keeps_the_limits_and_stops_within_a_metre(stock, per_mill
         line.limit(40).straight(300).limit(None).straight(900).station("A").straight(500), stock, 0
     )
     train.autopilot = True
-    chainages_m, speeds_mps = run(train, 520)
+    chainages_m, speeds_mps = run(train, 700)
     calls_m = chainages_m[(speeds_mps == 0) & (chainages_m > 1000)]
     assert calls_m[0] == pytest.approx(3200, abs=1) and calls_m[-1] == pytest.approx(3700, abs=1)
     slow = (chainages_m >= 2000) & (chainages_m <= 2300 + train.stock.length_m)

@@ -22,7 +22,8 @@ def dashboard():
 def field(dashboard, label):
     """The widget that stands after this label."""
     boxes = [w for w in widgets_within(dashboard) if len(getattr(w, "children", ())) > 1]
-    return next(box for box in boxes if getattr(box.children[0], "value", "") == label).children[1]
+    box = next(box for box in boxes if getattr(box.children[0], "value", "") == label)
+    return [child for child in box.children if not isinstance(child, ipywidgets.Label)][-1]
 
 
 def press(dashboard, code):

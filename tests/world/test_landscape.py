@@ -63,7 +63,7 @@ def test_there_are_lakes_woods_flowers_and_snow():
         found |= {
             voxels.BLOCKS[n].name for n in np.unique(world.landscape.volume(x, z, 32, step).ids)
         }
-    assert {"water", "snow", "grass", "tall_grass"} <= found and found & {"foliage", "needles"}
+    assert {"water", "snow", "grass", "rose"} <= found and found & {"foliage", "needles"}
 
 
 def tile_meshes(sim):

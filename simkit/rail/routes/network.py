@@ -122,7 +122,7 @@ class _Network:
             order = np.argsort(gaps_m, kind="stable")
             best = order[np.unique(part[self.ends[order]], return_index=True)[1]]
             best = best[gaps_m[best] <= max_gap_m]
-            if not len(best):
+            if parts == 1 or not len(best):
                 return
             self.links = np.vstack([self.links, np.column_stack([self.ends[best], nearest[best]])])
 

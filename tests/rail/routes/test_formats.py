@@ -89,7 +89,7 @@ def test_an_ambiguous_file_names_the_argument_that_settles_it(argument, load):
     [
         ("a.gpx", '<!DOCTYPE g [<!ENTITY e "text">]><gpx><name>&e;</name></gpx>', "entit"),
         ("a.gpx", FILES["segments.gpx"][:900], "XML"),
-        ("a.kmz", FILES["track.kmz"][:200], "zip|KMZ"),
+        ("a.kmz", FILES["track.kmz"][:200], "ZIP"),
         ("a.csv", "", "empty"),
         ("a.csv", "lat,lon\n46,9\n", "point"),
     ],
