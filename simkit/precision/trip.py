@@ -14,7 +14,8 @@ from simkit.world import Simulation
 
 MAX_TICKS = 200_000_000  # 92,000 km at the default speed and rate.
 MAX_COORDINATE_M = 1e18  # 100 light years, where float64 itself has steps of 128 m.
-STRETCH_TICKS = 4096  # Worked on at a time: it fits the CPU's cache, however long the trip.
+# Worked on at a time, to fit the CPU's cache. Rows of 4,096 would all fall in the same cache sets.
+STRETCH_TICKS = 4040
 LINE_SPEED_MPS = 27.78  # 100 km/h.
 _TELEMETRY = ["time_s", "x_m", "y_m", "z_m"]
 

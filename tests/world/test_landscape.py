@@ -54,16 +54,12 @@ def test_a_block_depends_on_its_place_and_not_on_what_was_asked_before():
 
 
 def test_there_are_lakes_woods_flowers_and_snow():
-    world, found = sk.GameWorld.generate(), set()
-    for x, z, step in [
-        (0, 0, 1),
-        (40, 40, 1),
-        *((x, z, 64) for x in (-2048, 0) for z in (-2048, 0)),
-    ]:
-        found |= {
-            voxels.BLOCKS[n].name for n in np.unique(world.landscape.volume(x, z, 32, step).ids)
-        }
-    assert {"water", "snow", "grass", "rose"} <= found and found & {"foliage", "needles"}
+    world = sk.GameWorld.generate()
+    near = [(x, z, 1) for x in (-64, -32) for z in (-32, 0)]
+    far = [(x, z, 64) for x in (-2048, 0) for z in (-2048, 0)]
+    ids = [world.landscape.volume(x, z, 32, step).ids.ravel() for x, z, step in near + far]
+    found = {voxels.BLOCKS[n].name for n in np.unique(np.concatenate(ids))}
+    assert {"water", "snow", "grass", "rose", "foliage"} <= found
 
 
 def tile_meshes(sim):
