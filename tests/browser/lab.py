@@ -96,8 +96,9 @@ class Notebook:
     def picture(self, view=0):
         """The pixels (height, width, 3) of a paused view's canvas, once it has stopped changing."""
         self.wait_for_frames(1, view)
-        before = None
+        before, deadline = None, time.monotonic() + PATIENCE_MS / 1000
         while before != (before := self.drawn(view)):
+            assert time.monotonic() < deadline, "the view never came to rest"
             self.page.wait_for_timeout(700)
             self.execute("pass")  # The kernel may have been busy with the next frame.
             self.page.wait_for_timeout(300)

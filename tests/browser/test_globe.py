@@ -10,7 +10,8 @@ def test_the_globe_is_drawn_from_orbit_and_steady_on_the_ground_unless_in_raw_ec
         notebook.run(0)
         red, _, blue = notebook.picture().transpose(2, 0, 1)
         assert (blue > red + 60).mean() > 0.03 and (blue < 60).mean() > 0.4  # Sea, and space.
-        notebook.execute("d.tour.range_m = 6")
+        # Near the ground, `refresh` would start the sway that shows jitter.
+        notebook.execute("d.refresh = lambda: None; d.tour.range_m = 6; d.step()")
         pictures = []
         for technique in ("camera-relative", "simbox", "float32"):
             notebook.execute(f"d.sim.technique = {technique!r}")
