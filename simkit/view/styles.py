@@ -24,8 +24,8 @@ class Style(NamedTuple):
 
     @classmethod
     def of(cls, material: Material, log_depth: bool) -> "Style":
-        drawing = material.shader, material.blended, material.two_sided, material.on_top
-        return cls(*drawing, material.texture is not None, log_depth)
+        flags = material.blended, material.two_sided, material.on_top, material.texture, log_depth
+        return cls(material.shader, *map(bool, flags))  # A widget cannot send numpy's booleans.
 
 
 def shader_material(style: Style) -> pythreejs.ShaderMaterial:

@@ -48,6 +48,11 @@ RUN_CELL = """async ([index, source]) => {
     await jupyterapp.commands.execute('notebook:run-cell');
     return notebook.widgets[index].model.outputs.toJSON();
 }"""
+CLOSE = """async () => {
+    const panel = jupyterapp.shell.currentWidget;
+    await panel.sessionContext.shutdown();
+    panel.dispose();
+}"""
 EXECUTE = """async code => {
     const kernel = jupyterapp.shell.currentWidget.sessionContext.session.kernel;
     const future = kernel.requestExecute({ code, store_history: false }), outputs = [];
@@ -119,6 +124,16 @@ class Notebook:
             "async ([n, a]) => { await jupyterapp.commands.execute(n, a) }", [name, arguments]
         )
 
+    def open(self, path):
+        """Close the notebook and end its kernel; then open a copy of another, with its data."""
+        folder = Path(self.value("__import__('os').getcwd()"))
+        shutil.copytree(path.parent / "data", folder / "data", dirs_exist_ok=True)
+        shutil.copy(path, folder)
+        self.page.evaluate(CLOSE)
+        self.command("docmanager:open", path=path.name)
+        self.page.wait_for_function(KERNEL_IS_IDLE)
+        self.errors.clear()
+
     def reload(self):
         self.command("docmanager:save")
         self.page.reload()
@@ -136,7 +151,7 @@ def _printed(outputs):
 
 @contextmanager
 def lab(cells, width=1366, height=768, environment=None):
-    """`cells` are the sources of code cells, or the path of a notebook, which is copied."""
+    """`cells` are the sources of code cells."""
     with tempfile.TemporaryDirectory() as folder:
         write_notebook(cells, folder)
         command = [sys.executable, "-m", "jupyterlab", *LAB_OPTIONS]
@@ -149,12 +164,8 @@ def lab(cells, width=1366, height=768, environment=None):
 
 
 def write_notebook(cells, folder):
-    if isinstance(cells, Path):
-        shutil.copytree(cells.parent / "data", Path(folder, "data"))
-        document = nbformat.read(cells, 4)
-    else:
-        document = nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, cells)])
-        document.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    document = nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, cells)])
+    document.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
     nbformat.write(document, Path(folder, "test.ipynb"))
 
 

@@ -8,25 +8,33 @@ import pytest
 from tests.browser.lab import lab
 
 NOTEBOOKS = sorted(Path(__file__).parents[2].glob("notebooks/*.ipynb"))
-LIVE_VIEWS = (
-    "[v for v in __import__('gc').get_objects() if isinstance(v, LiveView) and not v.closed]"
-)
+LIVE_VIEWS = "[w for w in _widgets.values() if isinstance(w, _LiveView)]"
+PREPARE = """
+from ipywidgets.widgets.widget import _instances as _widgets
+from simkit.view.live import LiveView as _LiveView
+"""
+
+
+@pytest.fixture(scope="module")
+def notebook():
+    with lab(["pass"]) as notebook:
+        yield notebook
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_a_notebook_runs_and_its_views_draw(path):
+def test_a_notebook_runs_and_its_views_draw(path, notebook):
     cells, views = nbformat.read(path, 4).cells, 0
-    with lab(path) as notebook:
-        notebook.execute("from simkit.view.live import LiveView")
-        for index in [n for n, cell in enumerate(cells) if cell.cell_type == "code"]:
-            notebook.run(index)
-            viewers = notebook.value(f"sum(len(view.viewers) for view in {LIVE_VIEWS})")
-            for view in range(viewers - views):
-                cell = notebook.page.locator(".jp-Cell.jp-mod-active")
-                cell.locator(".simkit-viewer").nth(view).scroll_into_view_if_needed()
-                cell.locator(".simkit-surface[data-drawn]").nth(view).wait_for(state="attached")
-                assert notebook.pixels(cell.locator(".simkit-viewer canvas").nth(view)).std() > 5
-            views = viewers
-        assert notebook.value(f"[str(view.error) for view in {LIVE_VIEWS} if view.error]") == []
-        assert not notebook.page.locator("text=Error displaying widget").count()
-        assert notebook.errors == []
+    notebook.open(path)
+    notebook.execute(PREPARE)
+    for index in [n for n, cell in enumerate(cells) if cell.cell_type == "code"]:
+        notebook.run(index)
+        viewers = notebook.value(f"sum(len(view.viewers) for view in {LIVE_VIEWS})")
+        for view in range(viewers - views):
+            cell = notebook.page.locator(".jp-Cell.jp-mod-active")
+            cell.locator(".simkit-viewer").nth(view).scroll_into_view_if_needed()
+            cell.locator(".simkit-surface[data-drawn]").nth(view).wait_for(state="attached")
+            assert notebook.pixels(cell.locator(".simkit-viewer canvas").nth(view)).std() > 5
+        views = viewers
+    assert notebook.value(f"[str(view.error) for view in {LIVE_VIEWS} if view.error]") == []
+    assert not notebook.page.locator("text=Error displaying widget").count()
+    assert notebook.errors == []
