@@ -27,7 +27,7 @@ def ensure_folder() -> None:
 
 
 def _user_cache() -> Path:
-    home = Path(os.path.expanduser("~"))
+    home = Path(os.path.expanduser("~"))  # noqa: PTH111 (pathlib raises where there is no home)
     if sys.platform == "win32":
         return Path(os.environ.get("LOCALAPPDATA", home), "numba")
     if sys.platform == "darwin":

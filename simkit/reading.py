@@ -33,7 +33,7 @@ def as_path(path: Any) -> Path:
     text = os.fspath(path) if isinstance(path, os.PathLike) else path
     if not isinstance(text, str) or not text or "\0" in text:
         raise SimkitError(f"path must be the name of a file, not {brief(path)}")
-    return Path(os.path.expanduser(text))
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (pathlib raises on "~draft.gpx")
 
 
 def path_inside(folder: Path, written: str, start: Path | None = None) -> Path:

@@ -55,7 +55,7 @@ def track_mesh(
         return np.asarray(mesh_from_world @ track.pose(chainages_m), np.float64)
 
     def multiples(of_m: float) -> Floats:
-        return np.arange(math.ceil(start_m / of_m), math.ceil(end_m / of_m)) * of_m
+        return np.arange(math.ceil(start_m / of_m), math.ceil(end_m / of_m), dtype=float) * of_m
 
     mesh = MeshBuilder()
     # Straight pieces, short enough to keep within 2 cm of the curve near by and 20 cm far off.

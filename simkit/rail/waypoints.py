@@ -1,4 +1,4 @@
-"""A line exactly through given points: one clothoid from each to the next, with no step in curvature.
+"""A line through given points: one clothoid from each to the next, with no step in curvature.
 
 Given the headings at its ends, each clothoid follows as in Bertolazzi and Frego's "G1 fitting with
 clothoids". Newton's method then finds the headings at which the curvatures meet.

@@ -177,7 +177,8 @@ def _cut(corners_m: list[list[float]]) -> list[int]:
             turn(a, b, p) >= 0 and turn(b, c, p) >= 0 and turn(c, a, p) >= 0 for p in others
         )
 
-    left, triangles, n, misses = list(range(count)), [], 0, 0
+    triangles: list[Any] = []
+    left, n, misses = list(range(count)), 0, 0
     dents = {b for b in left if turn(b - 1, b, (b + 1) % count) < -1e-6 * abs(areas[i, j])}
     if dents and count > MAX_CONCAVE_CORNERS:
         raise SimkitError(

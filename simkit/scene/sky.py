@@ -20,7 +20,7 @@ _GALACTIC_POLE = np.array([0.48, 0.8, 0.36])
 
 @dataclass
 class Sky:
-    """Directions are in the world frame; on a globe, east, up and south. Fog takes the colour of the horizon."""
+    """Directions are the world's; on a globe, east, up and south. Fog has the horizon's colour."""
 
     zenith: Color = "#3f7fd0"
     horizon: Color = "#cfe2f2"

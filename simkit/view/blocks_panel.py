@@ -54,13 +54,13 @@ class Blocks(Panel):
         if frame is None:
             return
         steps = [tile.step for tile in self.sim.world.terrain.shown]
-        sizes = f" of {min(steps)} to {max(steps)} m blocks" if steps else ""
+        sizes = " to ".join(map(str, sorted({min(steps), max(steps)}))) if steps else ""
         target = f"{hit.block.name} at {hit.cell}" if hit else "click breaks, shift-click places"
         self._counts.value = readouts.table(
             ("Meshes", f"{len(frame.meshes)} drawn, {frame.culled} culled"),
             [
                 ("Triangles", f"{frame.triangle_count:,}"),
-                ("Tiles", f"{len(steps)}{sizes}"),
+                ("Tiles", f"{len(steps)}, of {sizes} m blocks" if steps else "none"),
                 ("Target", target),
             ],
         )

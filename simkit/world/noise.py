@@ -4,18 +4,21 @@ import math
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from simkit.space.transforms import Floats
 
+_Reals = NDArray[np.floating]
 
-def chance(seed: int, salt: int, i: Floats, j: Floats) -> Floats:
+
+def chance(seed: int, salt: int, i: _Reals, j: _Reals) -> Floats:
     """An independent number from 0 to 1 for each whole-numbered (i, j), and for each `salt`."""
     out = np.empty(len(i))
     _write_field(seed, salt, i, j, False, out)
     return out
 
 
-def noise(seed: int, wavelength_m: int, x_m: Floats, z_m: Floats) -> Floats:
+def noise(seed: int, wavelength_m: int, x_m: _Reals, z_m: _Reals) -> Floats:
     """Perlin's gradient noise: smooth, within -1 and 1, and independent for each wavelength."""
     out = np.empty(len(x_m))
     # Turned off the axes, along which the lattice would show.

@@ -104,7 +104,7 @@ class Overview:
             share = min(dt_s / _PAN_S * distance_m / 6 / away_m, 1.0)
             self._target_m = self._target_m + (self._goal_m - self._target_m) * share
         # From orbit it looks straight down, or the box would lie on the globe's edge.
-        axes, back = sim.world.level_axes(center_m), _BACK + (0, distance_m / 3e6, 0)
+        axes, back = sim.world.level_axes(center_m), np.add(_BACK, (0, distance_m / 3e6, 0))
         back = axes @ back / np.linalg.norm(back)
         self.entity.position_m = self._target_m + back * distance_m
         self.entity.rotation, self.entity.in_render_frame = looking(-back, axes[:, 1]), False

@@ -4,6 +4,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from simkit.rail.nearby import SPACING_M, TrackFinder
@@ -91,7 +92,7 @@ class Relief:
         return KDTree(track.pose(stops_m)[:, 0:3:2, 3])
 
     def _find_lake(self, i: int, j: int) -> Lake | None:
-        size, *jitter = chance(self._seed, _LAKE_SALT, 3.0 * i + np.arange(3), np.full(3, 1.0 * j))
+        size, *jitter = chance(self._seed, _LAKE_SALT, np.arange(3.0) + 3 * i, np.full(3, 1.0 * j))
         radius_m = 170 + 80 * size
         slack_m = _LAKE_PLOT_M - 2 * _BANKS * radius_m
         middle_m = _PLOTS_FROM_M + (np.array([i, j]) + 0.5) * _LAKE_PLOT_M
@@ -103,7 +104,9 @@ class Relief:
         ground_m = float(self._dry(middle_m[:1], middle_m[1:])[0][0])
         # Lower than all rails near it, so that no cutting or tunnel lets the water out.
         level_m = (min(rails_m[:, 1].min() - 4, ground_m + 2) // 2) * 2
-        return Lake(*middle_m, radius_m, level_m) if ground_m - level_m < 30 else None
+        return (
+            Lake(middle_m[0], middle_m[1], radius_m, level_m) if ground_m - level_m < 30 else None
+        )
 
     def _flood(
         self, lake: Lake, x_m: Floats, z_m: Floats, ground_m: Floats, water_m: Floats, shore: Floats
@@ -122,7 +125,7 @@ def _covering(at_m: Floats, width_m: int, rim: int = 0) -> range:
     return range(int(at_m.min() // width_m) - rim, int(at_m.max() // width_m) + rim + 1)
 
 
-def _spline(at_m: Floats) -> tuple[Floats, tuple[Floats, Floats, Floats]]:
+def _spline(at_m: Floats) -> tuple[NDArray[np.int64], tuple[Floats, Floats, Floats]]:
     """The first of the three knots round each place, and their weights."""
     cell = np.floor(at_m / _LATTICE_M)
     t = at_m / _LATTICE_M - cell

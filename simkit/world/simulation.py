@@ -355,7 +355,7 @@ class Simulation:
         if self.trains:
             return self.trains[0].entity
         for camera in self._world.having(Camera):
-            if not (_is_overview(camera) or camera.get(Roaming)):
+            if not _is_overview(camera) and camera.get(Roaming) is None:
                 return carrier_of(camera) or camera
         return FreeCamera.of(self._world)
 

@@ -37,10 +37,10 @@ class Tour:
     ) -> None:
         if not isinstance(places, Mapping) or not places:
             raise errors.SimkitError('places must be like {"Zurich": (47.38, 8.54)}')
-        self.places = {
-            str(name): checked_place(*errors.vector(f"the place of {name}", at, 2), 0.0)
-            for name, at in places.items()
-        }
+        self.places = {}
+        for name, at in places.items():
+            lat_deg, lon_deg = errors.vector(f"the place of {name}", at, 2)
+            self.places[str(name)] = checked_place(lat_deg, lon_deg, 0.0)
         start, world = next(iter(self.places.values())), GameWorld()
         self.georeference = geo.Georeference(*start, axes, ellipsoid)
         self._z_up = axes == "east-north-up"
@@ -193,7 +193,8 @@ def _person() -> Mesh:
         ((0, 1.73, -0.12), (0.12, 1.8, 0.12), "#3a2a1e"),
         ((0.03, 1.63, 0.11), (0.07, 1.66, 0.115), "#16181b"),
     )
-    for low_m, high_m, color in parts:
+    for *corners_m, color in parts:
         for flip in np.array([(1, 1, 1), (-1, 1, 1)]):
-            mesh.box(flip * low_m, flip * high_m, color, step)
+            low_m, high_m = flip * np.array(corners_m)
+            mesh.box(low_m, high_m, color, step)
     return mesh.build()

@@ -14,10 +14,11 @@ from simkit.voxels import BLOCKS, block_id, mesh_blocks
 from simkit.voxels.plain import buried_layers
 
 ROOT = Path(__file__).parents[2]
+ANY_BLOCK = range(len(BLOCKS))
 
 
 @st.composite
-def volumes(draw, blocks=range(len(BLOCKS))):
+def volumes(draw, blocks=ANY_BLOCK):
     """Lumpy, so that faces merge, and sometimes longer than the tuned mesher's 64-bit rows."""
     shape = draw(st.permutations([draw(st.sampled_from([1, 5, 16, 62, 63, 64, 65, 130])), 3, 4]))
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))

@@ -19,15 +19,15 @@ def block_index(x: int, y: int, z: int, dims: tuple[int, int, int]) -> int:
 
 def exposed_faces(solid: NDArray[np.bool_]) -> int:
     padded = np.pad(solid, 1).astype(int)  # Air all round.
-    return sum(np.count_nonzero(np.diff(padded, axis=axis)) for axis in range(3))
+    return sum(int(np.count_nonzero(np.diff(padded, axis=axis))) for axis in range(3))
 
 
 def _faces_within(solid: NDArray[np.bool_]) -> int:
-    return sum(np.count_nonzero(np.diff(solid, axis=axis)) for axis in range(3))
+    return sum(int(np.count_nonzero(np.diff(solid, axis=axis))) for axis in range(3))
 
 
 def _faces_wrapped(solid: NDArray[np.bool_]) -> int:
-    return sum(np.count_nonzero(solid != np.roll(solid, 1, axis)) for axis in range(3))
+    return sum(int(np.count_nonzero(solid != np.roll(solid, 1, axis))) for axis in range(3))
 
 
 EXERCISES = (

@@ -13,13 +13,13 @@ import numpy as np
 from simkit import errors
 from simkit.errors import SimkitError
 from simkit.scene import Entity, Scene
-from simkit.space import TECHNIQUES, Technique
+from simkit.space import Technique
 from simkit.world.files import arrays, catalog
 from simkit.world.files.places import at
 
 MAX_DEPTH = 28  # A level takes up to three of the JSON reader's hundred.
 _MUTABLE = (list, dict, set, deque, np.ndarray)
-_TAGS = {tuple: "$tuple", set: "$set", frozenset: "$frozenset"}
+_TAGS: dict[type, str] = {tuple: "$tuple", set: "$set", frozenset: "$frozenset"}
 
 
 class Encoder:
@@ -95,7 +95,7 @@ class Encoder:
                 raise SimkitError(f"{value!r} belongs to another world")
             return {"$entity": self.entities.setdefault(value, len(self.entities))}
         if kind is Technique:
-            if TECHNIQUES.get(value.name) is value:
+            if value.built_in:
                 return {"$technique": value.name}
             return {"$own_technique": self._need("techniques", value)}
         if kind is types.FunctionType:

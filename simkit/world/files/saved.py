@@ -56,10 +56,11 @@ def load(path: reading.PathLike, **own: Any) -> Simulation:
 
 def _document(sim: Simulation, encoder: Encoder) -> dict[str, Any]:
     world = sim.world
-    for kind, thing in ((Simulation, sim), (GameWorld, world)):
-        if type(thing) is not kind:
-            raise SimkitError(f"a subclass of {kind.__name__} cannot be saved")
+    for base, thing in ((Simulation, sim), (GameWorld, world)):
+        if type(thing) is not base:
+            raise SimkitError(f"a subclass of {base.__name__} cannot be saved")
     components = []
+    component: object
     for kind in world.attached_types:
         for entity, component in world.having(kind).items():
             with at(f"the {kind.__name__} of {entity!r}"):

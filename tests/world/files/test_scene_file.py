@@ -93,7 +93,11 @@ def test_components_and_systems_of_ones_own(load):
                 entity.position_m * (1 - how.share) + how.target.position_m * how.share
             )
 
-    text = "entities: [{name: a, components: [{type: Chase, target: b}]}, {name: b, position_m: [8, 0, 0]}]"
+    text = """
+    entities:
+      - {name: a, components: [{type: Chase, target: b}]}
+      - {name: b, position_m: [8, 0, 0]}
+    """
     world = load(text, components=[Chase], systems=[chase])
     sk.Simulation(world).step(2)
     assert world.find("a").position_m.tolist() == [6, 0, 0]
@@ -108,7 +112,9 @@ def test_a_railway_and_a_globe(load):
     entities:
       - name: earth
         components: [{type: Georeference, lat_deg: 47, lon_deg: 8}]
-        children: [{name: mast, components: [{type: GlobeAnchor, lat_deg: 47, lon_deg: 8, height_m: 30}]}]
+        children:
+          - name: mast
+            components: [{type: GlobeAnchor, lat_deg: 47, lon_deg: 8, height_m: 30}]
     """)
     assert world.find("mast").position_m == pytest.approx([0, 30, 0], abs=1e-8)
     assert world.find("mast").world_position_m == pytest.approx(geo.ecef_from_geodetic(47, 8, 30))
