@@ -40,6 +40,10 @@ class TrackFinder:
         on_line_m = np.clip(chainages_m.ravel(), -LEAD_IN_M, self.track.length_m)
         return self.track.poses_unchecked(on_line_m)[:, :3, 3].copy()
 
+    def release(self) -> None:
+        """Free the tree until it is next needed."""
+        self.__dict__ = {"track": self.track}
+
     @cached_property
     def _starts_m(self) -> Floats:
         return np.arange(-LEAD_IN_M // SPACING_M * SPACING_M, self.track.length_m, SPACING_M)

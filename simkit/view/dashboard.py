@@ -83,6 +83,10 @@ class Dashboard(LiveView):
         super().pause()
         self._awaited = None
 
+    def close(self) -> None:
+        super().close()
+        self.frame = None
+
     def on_key(self, code: str, label: str, meaning: str, action: Callable[[], object]) -> None:
         """`code` is the browser's, such as "KeyT". With no `label` it is left out of the help."""
         self._keys[code] = action

@@ -89,6 +89,8 @@ class LiveView(widgets.VBox):
             self.pause()
             if self.sim.driver is self:
                 self.sim.driver = None
+            if self.sim.driver is None:  # IPython's output history keeps a closed view alive.
+                self.sim.world.release()
             if self._task is not None:
                 self._task.cancel()
             for widget in widgets_within(self):

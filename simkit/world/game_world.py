@@ -118,5 +118,11 @@ class GameWorld(Scene):
         """Add a camera that walks on `voxels` once it is chosen. A world with a track has one."""
         return self.spawn(name, Camera(fov_deg=65), Roaming(), Walker())
 
+    def release(self) -> None:
+        """Free what was made for drawing. It is made again when it is next needed."""
+        for scenery in self.own_scenery:
+            if isinstance(scenery, Terrain | TrackScenery):
+                scenery.release()
+
     def __repr__(self) -> str:
         return f"GameWorld({self.track!r}, seed={self.seed}, {len(self.entities)} entities)"

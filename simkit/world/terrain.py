@@ -60,6 +60,9 @@ class Terrain:
             pieces.append(Piece(_outline(), _OUTLINE, translation(self.outlined)))
         return pieces
 
+    def release(self) -> None:
+        self._loaded, self.shown = {}, []
+
     def _notice_edits(self) -> None:
         if self.voxels.revision == self._revision:
             return

@@ -46,6 +46,10 @@ class TrackScenery:
         self._built = kept
         return list(kept.values())
 
+    def release(self) -> None:
+        self._built = {}
+        self._finder.release()
+
     def _spans_m(self, sight: Sight) -> Floats:
         """The starts of the spans that are within reach and touch the box."""
         reach_m = min(sight.reach_m, FARTHEST_M)

@@ -1,6 +1,7 @@
 """The dashboard with no browser: the tests take the loop's turns themselves."""
 
 import html
+import weakref
 
 import ipywidgets
 import pytest
@@ -159,3 +160,15 @@ def test_a_bad_option_opens_nothing(options):
     with pytest.raises(sk.SimkitError):
         sk.drive(**options)
     assert len(ipywidgets.widgets.widget._instances) == before
+
+
+def test_closing_frees_the_land_and_another_dashboard_draws_it_again():
+    first = sk.drive()
+    triangles = first.frame_for(first.viewer, 1e9).triangle_count
+    meshes = weakref.WeakSet(first.frame.meshes)
+    drawn = len(meshes)
+    first.close()
+    assert len(meshes) < drawn / 4
+    second = sk.drive(first.sim)
+    assert second.frame_for(second.viewer, 1e9).triangle_count == triangles
+    second.close()
