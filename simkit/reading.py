@@ -197,6 +197,8 @@ def parse_yaml(text: str, name: str) -> Any:
     """
     import yaml
 
+    # Text pasted from a web page has no-break spaces, which YAML would take as part of a key.
+    text = _SEPARATOR.sub(lambda found: " " * len(found[0]), text) if "\xa0" in text else text
     try:
         events = yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
         return _YamlBuilder(events, name, len(text) + _ALIAS_ALLOWANCE).document()
@@ -211,6 +213,7 @@ def parse_yaml(text: str, name: str) -> Any:
         raise SimkitError(f"{name}: not valid YAML: {str(error).splitlines()[0]}") from None
 
 
+_SEPARATOR = re.compile(r"(?:^|(?<=[-:,{\[]))[ \xa0]+", re.MULTILINE)
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?[0-9]+(_[0-9]+)*")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(_[0-9]+)*(\.[0-9]*)?)([eE][-+]?[0-9]+)?")

@@ -109,3 +109,8 @@ DATA = st.recursive(
 def test_both_parsers_agree_with_the_json_module(data):
     text = json.dumps([data])
     assert reading.parse_json(text, "f") == reading.parse_yaml(text, "f") == [data]
+
+
+def test_no_break_spaces_separate_in_yaml_and_stay_inside_a_name():
+    pasted = "car:_\n__-_{mass:_40,_name: Line_1}".replace("_", "\xa0")
+    assert reading.parse_yaml(pasted, "it") == {"car": [{"mass": 40, "name": "Line\xa01"}]}
