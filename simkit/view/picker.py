@@ -28,7 +28,7 @@ class TechniquePicker(widgets.Box):
             self.choose,
         )
         others = controls.bind(
-            widgets.Dropdown(tooltip="More techniques", layout={"width": "92px"}),
+            widgets.Dropdown(tooltip="More techniques", layout={"width": "76px"}),
             lambda: _MORE if read().name in ONE_CLICK else read().name,
             self.choose,
             lambda: [_MORE, *self.names()[len(ONE_CLICK) :]],
