@@ -107,7 +107,10 @@ def did_you_mean(word: Any, choices: Iterable[str]) -> str:
 
 def brief(value: Any) -> str:
     """A repr short enough for a message."""
-    text = repr(value)
+    try:
+        text = repr(value)
+    except ValueError:  # Python will not write out an integer of thousands of digits.
+        text = f"a huge {type(value).__name__}"
     return text if len(text) <= 60 else text[:57] + "..."
 
 

@@ -14,6 +14,7 @@ from simkit.precision.runner import Runner, Screen
 from simkit.precision.trip import MAX_COORDINATE_M, Trip
 from simkit.space import TECHNIQUES, Technique
 from simkit.space.techniques import as_technique
+from simkit.tables import write_csv
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -89,7 +90,7 @@ class Comparison:
     def to_csv(self, path: Any = None, table: str = "series") -> str | None:
         """Write the "series" or the "summary". With no path, return the text."""
         errors.one_of("table", table, ("series", "summary"))
-        return results.write_csv(getattr(self, table), path)
+        return write_csv(getattr(self, table), path)
 
     def __repr__(self) -> str:
         return f"{self.trip!r}, threshold {self.threshold_m:,g} m\n{self.summary.to_string()}"

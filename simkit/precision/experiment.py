@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from simkit.precision import results
+from simkit.tables import write_csv
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,7 +39,7 @@ class Experiment:
 
     def to_csv(self, path: Any = None) -> str | None:
         """Write the table. With no path, return the text."""
-        return results.write_csv(self.table, path)
+        return write_csv(self.table, path)
 
     def __repr__(self) -> str:
         return f"{self.title}\n{self.table!r}"

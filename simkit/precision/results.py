@@ -1,12 +1,10 @@
-"""What the lab's results share: plot colours and labels, and CSV that is safe to open."""
+"""What the lab's results share: plot colours and labels."""
 
 import math
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import pandas as pd
-
-from simkit import errors, reading
+from simkit import errors
 from simkit.space import TECHNIQUES
 
 if TYPE_CHECKING:
@@ -59,20 +57,3 @@ def metres(value_m: float, _position: object = None) -> str:
         return f"{value_m:.3g} m"
     unit, size_m = next(pair for pair in _UNITS if abs(value_m) >= pair[1] * 0.99995)
     return f"{float(f'{value_m / size_m:.4g}'):,.10g} {unit}"
-
-
-def write_csv(table: pd.DataFrame, path: Any = None, **options: Any) -> str | None:
-    """pandas's `to_csv`, with a quote before text that a spreadsheet would run as a formula."""
-
-    def inert(value: Any) -> Any:
-        risky = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-        return f"'{value}" if risky else value
-
-    safe = pd.DataFrame(table).rename(index=inert, columns=inert)
-    for name in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = safe[name].map(inert)
-    target = path if path is None or hasattr(path, "write") else reading.as_path(path)
-    try:
-        return safe.to_csv(target, **{"index": table.index.name is not None, **options})
-    except OSError as error:
-        raise errors.SimkitError(f"{path} cannot be written: {error.strerror or error}") from None

@@ -16,6 +16,7 @@ from simkit.precision import results
 from simkit.precision.comparison import compare
 from simkit.precision.trip import LINE_SPEED_MPS, Trip
 from simkit.space import Technique
+from simkit.tables import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,18 +26,11 @@ Row = dict[str, Any]
 Finished = Generator[tuple[int, Row], None, None]
 
 
-class Sweep(pd.DataFrame):
+class Sweep(Table):
     """A DataFrame with a row for each case: its parameters, its results, and its `error` or ""."""
 
     _metadata: ClassVar[list[str]] = ["parameters"]
     parameters: tuple[str, ...] = ()
-
-    @property
-    def _constructor(self) -> type["Sweep"]:
-        return Sweep
-
-    def to_csv(self, path: Any = None, **options: Any) -> str | None:
-        return results.write_csv(self, path, **options)
 
     def heatmap(
         self,

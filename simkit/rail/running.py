@@ -42,10 +42,12 @@ class Run:
         """When each stop is reached."""
         import pandas as pd
 
+        from simkit.tables import Table
+
         at_m = [stop.chainage_m for stop in self.stops]
         names = pd.Index([stop.name for stop in self.stops], name="station")
         arrival_s = np.interp(at_m, self.chainage_m, self.elapsed_s)
-        return pd.DataFrame({"chainage_m": at_m, "arrival_s": arrival_s}, names)
+        return Table({"chainage_m": at_m, "arrival_s": arrival_s}, names)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Speed against distance, under the limit."""

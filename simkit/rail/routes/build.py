@@ -71,7 +71,9 @@ def _cleaned(source: Source, line: Floats) -> tuple[Floats, Floats, surface.Indi
     line = cleaning.without_bad_fixes(line, notes)
     _note_jumps(line, notes)
     points = len(line)
-    line, scatter_m = cleaning.thinned(line, cleaning.noise_m(line))
+    if rounding_m := cleaning.rounding_m(line):
+        notes.add("The degrees have only three decimals, so the points are up to 80 m off")
+    line, scatter_m = cleaning.thinned(line, np.maximum(cleaning.noise_m(line), rounding_m))
     if len(line) < points:
         notes.add(f"Merged {count(points - len(line), 'point')} into close neighbours")
     _check_length(source, line)

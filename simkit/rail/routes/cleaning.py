@@ -16,6 +16,8 @@ _CUSP_RAD = math.radians(100)  # Sharper than a street corner.
 _TIGHT_M = 25.0  # No curve that rails can take makes a cusp within this distance.
 _MAX_NOISE_M = 15.0
 _MAX_BAD_RUN = 10
+_LONGEST_STRAIGHT_M = 100e3  # That a single step at an end of the line is believed to be.
+_CLOUD_M = 250.0  # How far across the fixes of a standing receiver may stray.
 
 
 def without_repeats(line: Floats) -> Floats:
@@ -34,8 +36,8 @@ def usual_steps_m(steps_m: Floats) -> Floats:
     return median_filter(steps_m, min(31, len(steps_m) | 1), mode="mirror")
 
 
-def without_bad_fixes(line: Floats, notes: Notes) -> Floats:
-    """Drops short runs of points that leap away from the line, which then carries on as before."""
+def bad_fixes(line: Floats) -> Mask:
+    """Short runs of points that leap away from the line, which then carries on as before."""
     steps_m = surface.steps_m(line)
     usual_m = usual_steps_m(steps_m)
     leaps = np.flatnonzero(steps_m > np.maximum(3 * usual_m, 20))
@@ -57,8 +59,16 @@ def without_bad_fixes(line: Floats, notes: Notes) -> Floats:
     if len(line) > 2 * _MAX_BAD_RUN:
         inner_m = surface.steps_m(line[~bad])[3:-3].sum()
         for step in leaps[steps_m[leaps] > np.maximum(inner_m, 100 * usual_m[leaps])]:
-            bad[: step + 1] |= step < 3
-            bad[step + 1 :] |= step >= len(steps_m) - 3
+            beside = line[step + 1 : step + 3] if step < 3 else line[step - 1 : step + 1]
+            ways = surface.unit(np.array([line[step + 1] - line[step], beside[-1] - beside[0]]))
+            if steps_m[step] > _LONGEST_STRAIGHT_M or ways[0] @ ways[1] < 0.95:
+                bad[: step + 1] |= step < 3
+                bad[step + 1 :] |= step >= len(steps_m) - 3
+    return bad
+
+
+def without_bad_fixes(line: Floats, notes: Notes) -> Floats:
+    bad = bad_fixes(line)
     before = np.maximum.accumulate(np.where(bad, bad.argmin(), np.arange(len(line))))[bad]
     notes.add_at(
         "Dropped {bad fix|bad fixes}, off the line by",
@@ -87,6 +97,16 @@ def noise_m(line: Floats) -> Floats:
     # Between points that are far apart, the changes are the line's own.
     dense = np.clip(2 - np.pad(usual_steps_m(steps_m), (0, 1), "edge") / 75, 0, 1)
     return np.minimum(scatter_m, _MAX_NOISE_M) * dense
+
+
+def rounding_m(line: Floats) -> float:
+    """The scatter of a line that is a staircase, because its degrees have only three decimals."""
+    if len(line) < 30 or np.median(surface.steps_m(line)) > 250:
+        return 0.0
+    thousandths = 1000 * np.array(surface.degrees(line[:200, :3]))
+    on_grid = np.abs(thousandths - thousandths.round()).max() < 1e-4
+    jagged = (np.abs(surface.turns_rad(line)) > 0.2).mean() > 0.2
+    return 111 / math.sqrt(12) if on_grid and jagged else 0.0
 
 
 def thinned(line: Floats, scatter_m: Floats) -> tuple[Floats, Floats]:
@@ -129,7 +149,24 @@ def reversals(line: Floats) -> Indices:
             previous = k
         elif surface.dot(line[point] - line[tips[-1]], outward[previous]) > 0:
             tips[-1], previous = point, k
-    return np.array(tips, int)
+    return _without_stops(line, along_m, tips)
+
+
+def _without_stops(line: Floats, along_m: Floats, tips: list[int]) -> Indices:
+    """A receiver that stands and drifts far enough also seems to reverse."""
+    kept: list[int] = []
+    for tip in tips:  # Two that are close, with a crooked way between them, are only a stop.
+        chord_m = math.dist(line[tip, :3], line[kept[-1], :3]) if kept else math.inf
+        if chord_m < _CLOUD_M and along_m[tip] - along_m[kept[-1]] > 1.1 * chord_m:
+            kept.pop()
+        else:
+            kept.append(tip)
+    # So is a lone one, if from farther off the line is seen to carry straight on.
+    at = np.array(kept, int)
+    behind, ahead = (_first_beyond(line, at, 2 * _CLOUD_M, way) for way in (-1, 1))
+    onward = surface.dot(line[at] - line[behind], line[ahead] - line[at]) > 0
+    alone = at.searchsorted(ahead, "right") - at.searchsorted(behind) == 1
+    return at[~(onward & alone)]
 
 
 def _first_beyond(line: Floats, at: Indices, reach_m: float, way: int) -> Indices:
@@ -172,8 +209,8 @@ def untangled(line: Floats, tips: Indices, notes: Notes) -> Mask:
     keep[kept] = True
     if not keep.all():
         notes.add_at(
-            f"Dropped {count((~keep).sum(), 'point')} that wander or double back for less than "
-            f"{LEG_M:.0f} m, as GPS noise at a stop does",
+            f"Dropped {count((~keep).sum(), 'point')} that wander or briefly double back, "
+            "as GPS noise at a stop does",
             line[surface.runs(~keep)[:, 0] - 1],
         )
     return keep

@@ -31,6 +31,7 @@ _ANGLE = re.compile(
     r"([-+NSEW]?) ?([\d.]+) ?(?:[°º˚:d ]|deg)? ?(?:(?<![\d.])([\d.]+) ?['′’: ]? ?)?"
     r"(?:(?<![\d.])([\d.]+) ?(?:[\"″”]|'')? ?)?([NSEW]?)"
 )
+_HEMISPHERE = re.compile(r"(n ?s|e ?w)( indicator)?|.*hemi.*|.*(lat|lon)\w* (dir\w*|ref|ns|ew)")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([.,])\d{3})(?:\1\d{3})*")
 
 
@@ -86,6 +87,18 @@ def checked_choice(columns: object) -> Mapping[str, str | int] | None:
 def metres_per_unit(header: str) -> float:
     found = set(words(header))
     return 0.3048 if found & {"ft", "feet"} else 1000.0 if "km" in found else 1.0
+
+
+def is_hemisphere(header: str) -> bool:
+    """Whether a column holds N or S, or E or W, as GPS loggers write beside a coordinate."""
+    return bool(_HEMISPHERE.fullmatch(" ".join(words(header))))
+
+
+def degrees_per_unit(header: str) -> float:
+    """Negative for a column that counts southwards or westwards."""
+    found = set(words(header))
+    back = found & {"s", "south", "w", "west"} and not found & {"n", "north", "e", "east"}
+    return (-1 if back else 1) * (math.degrees(1) if found & {"rad", "radians"} else 1.0)
 
 
 def coordinate(cell: str) -> float | None:

@@ -7,7 +7,7 @@ from xml.sax import ContentHandler, SAXParseException
 
 from simkit.errors import brief
 from simkit.rail.routes.notes import count
-from simkit.rail.routes.source import Source
+from simkit.rail.routes.source import MAX_POINTS, Source
 
 _POINT_TAGS = ("trkpt", "rtept", "wpt")
 
@@ -16,6 +16,11 @@ def read_markup(text: str, source: Source) -> None:
     from defusedxml import DefusedXmlException, sax
 
     source.check_size(sum(text.count(f"<{tag}") for tag in (*_POINT_TAGS, "gx:coord")))
+    if text.count(",") > MAX_POINTS:
+        points = 0
+        for found in re.finditer(r"coordinates>([^<]*)", text):
+            source.check_size(points + found[1].count(",") // 2)
+            source.check_size(points := points + len(_tuples(found[1])))
     body = text.lstrip()
     parser, tags = sax.make_parser(), _Tags(source)
     parser.setContentHandler(tags)
@@ -162,8 +167,7 @@ class _Kml:
                 source.name_row(row, self._name)
 
     def _add_tuples(self, text: str) -> None:
-        self._source.check_size(len(self._source.rows) + text.count(",") // 2)
-        tuples = re.sub(" ?, ?", ",", " ".join(text.split())).split()
+        tuples = _tuples(text)
         self._source.check_size(len(self._source.rows) + len(tuples))
         for numbers in tuples:
             self._add(numbers.split(","), numbers)
@@ -181,3 +185,11 @@ class _Kml:
         for tag, noun in (("polygon", "polygon"), ("networklink", "link")):
             if self._ignored[tag]:
                 self._source.notes.add(f"Ignored {count(self._ignored[tag], noun)}")
+
+
+def _tuples(text: str) -> list[str]:
+    """KML's "lon,lat,height" points, which some programs write with spaces round the commas."""
+    tuples = text.split()
+    tidy = " ".join(tuples)
+    spaced = " ," in tidy or ", " in tidy
+    return tidy.replace(" ,", ",").replace(", ", ",").split() if spaced else tuples

@@ -76,11 +76,18 @@ def _check_order(pieces: list[Floats], source: Source, strict: bool) -> None:
     turns, chances = np.sum(
         [cleaning.doubling_back(p) for p in pieces if len(p) > 2] or [(0, 0)], 0
     )
+    # Rows sorted as text (1, 10, 100, 101) keep short runs in order, and leap between them.
+    strays = sum(int(cleaning.bad_fixes(p).sum()) for p in pieces if len(p) > 30)
     if (turns > chances / 5) if strict else (turns > max(chances / 3, 2)):
-        raise source.fault(
-            f"its points look unordered: the line would double back at {turns:,} of them. Pass "
-            'order="nearest" to sort them along the line, or order="file" if it really does'
-        )
+        fault = f"the line would double back at {turns:,} of them"
+    elif strays > max(chances / 4, 20):
+        fault = f"{strays:,} of them leap away from the line"
+    else:
+        return
+    raise source.fault(
+        f'its points look unordered: {fault}. Pass order="nearest" to sort them along the line, '
+        'or order="file" if their order is right'
+    )
 
 
 def _follow_on(pieces: list[Floats]) -> bool:

@@ -19,13 +19,31 @@ _Rows = Iterator[tuple[int, list[str]]]
 
 
 def read_table(text: str, source: Source, choice: _Choice | None) -> None:
-    if text.count("\n") > MAX_POINTS + _HEAD_ROWS:
-        numbered = re.subn(r"\d.*", "", text, count=MAX_POINTS + _HEAD_ROWS + 1)[1]
-        source.check_size(numbered - _HEAD_ROWS)
     delimiter, first_line, headers, roles = _layout(text, source, choice or {})
+    if text.count("\n") >= MAX_POINTS:
+        data = text.split("\n", first_line - 1)[-1]
+        source.check_size(re.subn(r"\d.*", "", data, count=MAX_POINTS + 1)[1])
     rows = (row for row in _rows(text, delimiter, source) if row[0] >= first_line)
-    groups = _read_points(rows, source, headers, roles, delimiter)
+    _, cells = first = next(rows)
+    if headers and not re.search(r"\d", "".join(cells)):  # A row of units, such as deg, deg, ft.
+        units = cells + [""] * len(headers)
+        headers = [f"{header} {unit}".strip() for header, unit in zip(headers, units, strict=False)]
+    groups = _read_points(itertools.chain([first], rows), source, headers, roles, delimiter)
+    if headers:
+        _to_degrees(source, headers[roles["lon"]], headers[roles["lat"]])
     _split(source, groups)
+
+
+def _to_degrees(source: Source, *headers: str) -> None:
+    """Apply what the headers of x and y say: radians, or south or west."""
+    for axis, header in enumerate(headers):
+        scale = columns.degrees_per_unit(header)
+        if scale < 0 and not any(row[axis] > 0 for row in source.rows):
+            scale = -scale  # They have their sign already.
+        if scale != 1:
+            x, y = (1, scale) if axis else (scale, 1)
+            source.rows[:] = [(row[0] * x, row[1] * y, row[2]) for row in source.rows]
+            source.notes.add(f"Converted {brief(header)} to degrees {('east', 'north')[axis]}")
 
 
 def _rows(text: str, delimiter: str, source: Source) -> _Rows:
@@ -133,7 +151,10 @@ def _read_points(
     scale = columns.metres_per_unit(headers[height]) if headers and height >= 0 else 1.0
     if scale != 1:
         source.notes.add(f"Converted {brief(headers[height])} to metres")
-    padding, mark = [""] * (max(roles.values()) + 1), "."
+    signs = [i for i, header in enumerate(headers) if columns.is_hemisphere(header)]
+    if signs:
+        source.notes.add(f"Took the hemispheres from {_quoted([headers[i] for i in signs])}")
+    padding, mark = [""] * (max([*roles.values(), *signs]) + 1), "."
     for line, cells in rows:
         spills = headers and delimiter != " " and "".join(cells[len(headers) :]).strip()
         cells += padding
@@ -153,6 +174,9 @@ def _read_points(
         if x is None or y is None or z is None:
             cell = cells[lat if y is None else lon if x is None else height]
             raise source.fault(f"line {line:,}: {brief(cell)} is not a number")
+        for sign in signs:
+            letter = cells[sign].strip()[:1].upper()
+            x, y = -abs(x) if letter == "W" else x, -abs(y) if letter == "S" else y
         if cells[name]:
             source.name_row(len(lines), cells[name])
         lines.append(line)

@@ -104,6 +104,8 @@ def rough_lines(seed=0):
         "drift at a stop": ([stopping(noisy(line, 1), 200, drift(600, 12))], 8000, 0),
         "stops at both ends": ([np.vstack([cloud, line, line[-1] + drift(300, 8)])], 8000, 0),
         "rolling back": ([through((0, 0), (2000, 0), (1960, 0), (4000, 0), step_m=5)], 4000, 0),
+        "wide drift at a stop": ([stopping(line, 200, drift(600, 22))], 8000, 0),
+        "long last step": ([np.vstack([through((0, 0), (3000, 0)), (9000, 0)])], 9000, 0),
         "bad fixes": ([spiked], 8000, 0),
         "first fix far away": ([np.vstack([(-7e5, -5e6), line])], 8000, 0),
         "scrambled": (scrambled(cut(line, 23)), 8000, 0),

@@ -45,6 +45,10 @@ FILES = {
     "excel.CSV": CSV.replace(",", ";").replace(".", ",").replace("\n", "\r\n").encode("utf-8-sig"),
     "tabs.csv": CSV.replace(",", "\t").encode("utf-16"),
     "titled.csv": ("Zürich–Chur\n\n" + CSV.replace("\n", "\n,,\n")).encode("cp1252"),
+    "feet.csv": "lat,lon,ele\ndeg,deg,ft\n"
+    + each("{lat},{lon},{ele}\n", np.divide(POINTS, (1, 1, 0.3048))),
+    "radians.csv": "lat (rad),lon (rad),ele\n"
+    + each("{lat},{lon},{ele}\n", np.multiply(POINTS, (np.pi / 180, np.pi / 180, 1))),
     "headers.csv": "Altitude (m),lng,LATITUDE\n" + each("{ele},{lon},{lat}\n"),
 }
 
@@ -64,6 +68,32 @@ def test_every_way_of_saving_gives_the_same_track(name, load):
     assert route.length_m == pytest.approx(clean.length_m, abs=1e-6)
     along_m = np.linspace(0, 1990, 20)
     assert np.allclose(route.pose(along_m), clean.pose(along_m), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("LATITUDE,N/S,LONGITUDE,E/W", "{lat},S,{lon},W"),
+        ("Latitude (°S),Longitude (W)", "{lat},{lon}"),
+        ("Latitude (°S),Longitude (W)", "-{lat},-{lon}"),
+        ("lat,lon", "{lat}S,{lon}W"),
+    ],
+)
+def test_south_and_west_are_read_wherever_they_are_written(header, row, load):
+    route = load("line.csv", f"{header}\n" + each(f"{row}\n"))
+    assert route.geodetic(0)[:2] == pytest.approx((-46.7, -9.4), abs=1e-4)
+
+
+def test_degrees_with_three_decimals_do_not_make_a_staircase(load):
+    points = lon_lat(np.pad(winding(8000, 40, 1500), ((0, 0), (0, 1))))
+    route = load("line.csv", "lat,lon\n" + each("{lat:.3f},{lon:.3f}\n", points))
+    assert route.length_m == pytest.approx(8000, rel=0.03) and "three decimals" in route.report
+
+
+def test_rows_sorted_as_text_are_not_taken_for_bad_fixes(load):
+    points = lon_lat(np.pad(winding(20_000), ((0, 0), (0, 1))))[sorted(range(1001), key=str)]
+    with pytest.raises(SimkitError, match='order="nearest"'):
+        load("line.csv", "lat,lon\n" + each("{lat},{lon}\n", points))
 
 
 SWISS = pyproj.Transformer.from_crs(4326, 2056, always_xy=True)

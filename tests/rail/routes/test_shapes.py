@@ -88,6 +88,11 @@ def test_a_mountain_over_a_tunnel_is_smoothed_away_and_reported(load):
     assert reported_m == pytest.approx(change_m.max(), rel=0.02) and reported_m > 250
 
 
+def test_a_name_that_looks_like_a_formula_stays_text_in_the_timetable(load):
+    route = load(winding(), marks=[("=1+1", winding()[99])])
+    assert "\n'=1+1," in rail.fastest_run("regional", route).timetable.to_csv()
+
+
 def test_named_points_near_the_line_become_stations_and_their_names_stay_text(load):
     name, line = "<img src=x> $\\frac$", winding()
     route = load(line, marks=[(name, line[15] + (0, 30)), ("Summit", line[100] + (0, 5000))])
