@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks import Result, best_s
+from benchmarks import Result, best_s, speedup
 from simkit.precision import Trip, compare
 from simkit.space import TECHNIQUES, Technique
 from simkit.space.jitter import measure_jitter
@@ -30,8 +30,8 @@ def run() -> Iterator[Result]:
         for technique in TECHNIQUES.values()
     ]
     yield Result("against plain Python, the least of the nine", min(speedups), "x", at_least=100)
-    longer_s = best_s(lambda: compare(longer), 2)
-    yield Result("ten times the trip: time", longer_s / all_s, "x", at_most=12)
+    ratio = speedup(lambda: compare(trip), lambda: compare(longer), 3)
+    yield Result("ten times the trip: time", ratio, "x", at_most=12)
     yield Result("ten times the trip: memory", _peak(longer) / _peak(trip), "x", at_most=1.1)
 
 

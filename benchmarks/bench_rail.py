@@ -4,10 +4,10 @@ The made-up line has a point every 20 m. The real one is read where it is at han
 """
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import Result, best_s
+from benchmarks import Result, best_s, speedup
 from simkit import rail
 from tests.rail.routes.drawing import geojson, winding
 
@@ -18,16 +18,16 @@ def run() -> Iterator[Result]:
     if REAL_LINE.exists():
         load_s = best_s(lambda: rail.load_route(REAL_LINE), 3)
         yield Result("loading Shanghai to Kunming, 2,253 km", load_s, "s", at_most=3)
-    short_s, long_s = _load_s(225_300), _load_s(2_253_000)
-    yield Result("loading a made-up 2,253 km, 112,650 points", long_s, "s", at_most=3)
-    yield Result("ten times the points", long_s / short_s, "x", at_most=13)
+    with tempfile.TemporaryDirectory() as folder:
+        short, long = (_loader(Path(folder), length_m) for length_m in (225_300, 2_253_000))
+        yield Result("loading a made-up 2,253 km, 112,650 points", best_s(long, 3), "s", at_most=3)
+        yield Result("ten times the points", speedup(short, long, 5), "x", at_most=13)
     track = rail.generate_track(length_m=100e3)
     run_s = best_s(lambda: rail.fastest_run("express", track), 3)
     yield Result("fastest_run over 100 km", 1000 * run_s, "ms", at_most=100)
 
 
-def _load_s(length_m: float) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "line.geojson")
-        path.write_text(geojson(winding(length_m, radius_m=2000)))
-        return best_s(lambda: rail.load_route(path), 3)
+def _loader(folder: Path, length_m: float) -> Callable[[], object]:
+    path = folder / f"{length_m}.geojson"
+    path.write_text(geojson(winding(length_m, radius_m=2000)))
+    return lambda: rail.load_route(path)

@@ -13,6 +13,9 @@ from simkit.space.transforms import Floats
 
 # Each of Bowring's steps squares the error, so after a step this small the rest is rounding.
 _SETTLED_RAD = 2e-8
+# Taylor's series, highest term first. To 45 degrees they are as exact as libm, and much faster.
+_SINE = np.array([(-1) ** n / math.factorial(2 * n + 1) for n in range(8, 0, -1)])
+_COSINE = np.array([(-1) ** n / math.factorial(2 * n) for n in range(8, 0, -1)])
 
 
 @njit(cache=True, inline="always")
@@ -21,7 +24,10 @@ def _sin_cos(angle_deg: float) -> tuple[float, float]:
         angle_deg = np.fmod(angle_deg, 360.0)
     quarters = np.rint(angle_deg * (1 / 90))
     rest_rad = math.radians(angle_deg - 90 * quarters)
-    sin, cos, quadrant = math.sin(rest_rad), math.cos(rest_rad), int(quarters)
+    square, sin, cos, quadrant = rest_rad * rest_rad, 0.0, 0.0, int(quarters)
+    for term in range(len(_SINE)):
+        sin, cos = (sin + _SINE[term]) * square, (cos + _COSINE[term]) * square
+    sin, cos = rest_rad + rest_rad * sin, 1 + cos
     # Each quarter turn takes (sin, cos) to (cos, -sin). Adding 0 turns -0 into 0.
     sin, cos = (cos, -sin) if quadrant & 1 else (sin, cos)
     sign = 1.0 - (quadrant & 2)
