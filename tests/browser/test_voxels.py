@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from tests.browser.lab import lab
 
@@ -24,12 +25,29 @@ def sky_pixels(notebook):
     return int((np.minimum(red, blue) > green + 25).sum())
 
 
-def test_no_sky_shows_through_merged_faces():
+@pytest.fixture(scope="module")
+def notebook():
     with lab([FLOOR]) as notebook:
         notebook.run(0)
-        for toward in [(1, -1.1, 0.3), (0.7, -1.3, -0.61), (0.13, -1, 0.9)]:
-            notebook.execute(f"eye.rotation = looking({toward})")
-            assert sky_pixels(notebook) == 0
-        notebook.execute("world.voxels.fill((5_000_058, 0, 18), (8, 1, 8), 'air')")
-        assert sky_pixels(notebook) > 1000
+        yield notebook
         assert notebook.errors == []
+
+
+def test_no_sky_shows_through_merged_faces(notebook):
+    for toward in [(1, -1.1, 0.3), (0.7, -1.3, -0.61), (0.13, -1, 0.9)]:
+        notebook.execute(f"eye.rotation = looking({toward})")
+        assert sky_pixels(notebook) == 0
+    notebook.execute("world.voxels.fill((5_000_058, 0, 18), (8, 1, 8), 'air')")
+    assert sky_pixels(notebook) > 1000
+
+
+def test_waves_move_with_time_and_not_with_a_shift(notebook):
+    def changed(code):
+        before = notebook.picture()
+        notebook.execute(code)
+        return (np.abs(notebook.picture() - before).max(axis=-1) > 3).mean()
+
+    notebook.execute("world.voxels.fill((5_000_000, 1, -96), (192, 1, 192), 'water')")
+    notebook.execute("eye.rotation = looking((1, -1.1, 0.3))")
+    assert changed("d.sim.box.recenter(d.sim.box.center_m + (137.3, 4.1, -71.9))") < 0.002
+    assert changed("d.sim.run(0.7)") > 0.02
