@@ -3,6 +3,7 @@
 import copy
 import html
 import inspect
+import re
 import traceback
 import warnings
 from collections.abc import Callable
@@ -74,8 +75,13 @@ def hint(name: str) -> str:
 
 
 def solution(name: str) -> Solution:
+    """Source that runs when it is pasted into a cell."""
     function = _find(name).solution
-    source = Solution(inspect.getsource(function))
+    used = filter(inspect.isfunction, inspect.getclosurevars(function).globals.values())
+    code = "\n\n".join(inspect.getsource(each) for each in dict.fromkeys([*used, function]))
+    code = re.sub(r"Floats(32)?|NDArray\[.*?\]", "np.ndarray", code)
+    imports = "import math\n" * ("math." in code) + "import numpy as np\n" * ("np." in code)
+    source = Solution(f"{imports}\n\n{code}".lstrip())
     source.function = function
     return source
 

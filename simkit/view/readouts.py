@@ -54,7 +54,7 @@ def speed(value_mps: float) -> tuple[str, str]:
 
 def coordinate(value_m: float, decimals: int = 3) -> str:
     """In full, as far as that fits a column."""
-    return f"{value_m:,.{decimals}f}" if abs(value_m) < 1e8 else f"{value_m:.{decimals + 2}e}"
+    return f"{value_m:z,.{decimals}f}" if abs(value_m) < 1e8 else f"{value_m:.{decimals + 2}e}"
 
 
 def figures(value: float, sign: str = "") -> str:

@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 import simkit as sk
 from simkit import course, geo, voxels
 from simkit.course.exercises import LESSONS
+from simkit.space.jitter import focal_length_px
 
 ALL = [exercise for lesson in LESSONS.values() for exercise in lesson]
 norm, f32 = np.linalg.norm, np.float32
@@ -35,7 +36,7 @@ OTHER_WAYS = {
     "rebase": rebase_in_place,
     "to_render": lambda w, c: sk.SimBox(c).to_render(w),
     "in_box": lambda w, c, s: sk.SimBox(c, s).contains(w),
-    "jitter_px": lambda e, d, h, f: e / d * sk.space.jitter.focal_length_px(h, f),
+    "jitter_px": lambda e, d, h, f: e / d * focal_length_px(h, f),
     "worst_drift": lambda x, v, hz, s: round(x / (v / hz)) * 0.5 * s,
     "split": lambda x: np.array([x, np.float64(x) - f32(x)], f32),
     "chunk_of": lambda x: voxels.chunk_coords((x, 0, 0))[0],
@@ -63,6 +64,8 @@ OTHER_WAYS = {
 def test_every_solution_passes_and_so_does_another_right_way(exercise):
     name = exercise.name
     assert course.check(name, course.solution(name)).passed
+    exec(course.solution(name), pasted := {})
+    assert course.check(name, pasted[name]).passed
     result = course.check(name, OTHER_WAYS[name])
     assert result.passed, result
     assert f"def {name}(" in course.solution(name) and len(course.hint(name)) > 20

@@ -83,6 +83,12 @@ def test_effort_is_the_least_of_force_power_and_adhesion():
     assert icy.tractive_effort_n(0) == pytest.approx(0.1 * icy.driven_share * icy.mass_kg * 9.80665)
 
 
+def test_every_car_leans_with_the_cant():
+    train = on(TrackBuilder().left(300, 120, 60, cant_m=0.15), chainage_m=400)
+    cars = train.entity.children[: len(train.stock.car_lengths_m)]
+    assert [car.world_from_entity[1, 0] for car in cars] == pytest.approx([0.1] * 4, rel=0.01)
+
+
 def test_a_curve_adds_resistance():
     straight, curved = on(slope(0)), on(TrackBuilder().arc(6000, -350))
     extra_mps2 = curved.loads_mps2(3000)[1] - straight.loads_mps2(3000)[1]
