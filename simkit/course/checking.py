@@ -78,7 +78,7 @@ def solution(name: str) -> Solution:
     """Source that runs when it is pasted into a cell."""
     function = _find(name).solution
     used = [f for f in inspect.getclosurevars(function).globals.values() if inspect.isfunction(f)]
-    code = "\n\n".join(inspect.getsource(each) for each in dict.fromkeys([*used, function]))
+    code = "\n\n".join(dict.fromkeys([*map(inspect.getsource, used), inspect.getsource(function)]))
     code = re.sub(r"Floats(32)?|NDArray\[.*?\]", "np.ndarray", code)
     imports = "import math\n" * ("math." in code) + "import numpy as np\n" * ("np." in code)
     source = Solution(f"{imports}\n\n{code}".lstrip())
