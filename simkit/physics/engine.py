@@ -23,8 +23,9 @@ _SLACK_MPS = 4.0  # How far the focus's velocity may stray from the origin's, be
 _RESTING_MPS = 1e-4  # Below this a body sleeps. Rapier's own 0.1 m/s would stop a slow one dead.
 _SLOW_MPS = 0.01  # Only below this is it worth asking whether a body lies on something.
 _REVIEW_EVERY = 6  # Ticks between two such looks.
+_SLIDING_MPS = 0.1  # A box that slides no faster than this has hardly any way left to stray on.
 _MASS_RATIO = 20  # What a contact bears, as Rapier tunes it.
-_FEW = 100  # With more bodies than this, solving harder for heavy ones would take too long.
+_FEW = 100  # With more bodies than this, extra care for heavy or sliding ones would take too long.
 _MOST_PIECES = 256  # Into which one tick may be split.
 _FAST_TURN_RAD = 0.25  # Of a ball, in one tick.
 _MOST_GIVE_M = 0.125  # However large a body is.
@@ -39,6 +40,7 @@ _COLUMNS: dict[str, Any] = {
     "_give_m": 0.0,
     "_layers": 0,
     "_may_sleep": False,
+    "_is_hooked": False,
 }
 
 
@@ -56,6 +58,7 @@ class Engine:
     _give_m: Floats  # How deep another may get into it in a step, and still be pushed back out.
     _layers: Rows
     _may_sleep: Flags
+    _is_hooked: Flags
 
     def __init__(self, tick_hz: float) -> None:
         self.tick_hz, self.origin_m, self.origin_mps = tick_hz, _STILL, _STILL
@@ -65,6 +68,7 @@ class Engine:
         for name, value in _COLUMNS.items():
             setattr(self, name, np.array([value]))
         self._world, self._ticks = rapier.bare_world(tick_hz), 0
+        self._world.physics_hooks = rapier.TrueFriction()
         self._handles: dict[int, Any] = {}
         self._joints: dict[JointSpec, Any] = {}
         self._bodies: dict[int, Any] = {}  # Rapier's views of them.
@@ -123,6 +127,8 @@ class Engine:
             self._tune(*self._tuned_for)
         if self._ticks % _REVIEW_EVERY == 0:
             self._review_contacts()
+        if len(self._boxes):
+            self._hook_sliding_boxes()
         poses, targets, stored, start_m = self.poses, self.targets, self._stored, self.origin_m
         shapes = self.bounds_m, self._give_m, self._layers
         pieces = _pieces(self._unswept, len(self.dynamic), poses, targets, self.steps_m, *shapes)
@@ -292,13 +298,25 @@ class Engine:
         self._unswept = np.append(self.dynamic, unswept)
         # A body that is not on a layer from the start may come to lie on a train.
         has_trains = self._layers[slots].any()
-        self._may_board = [n for n in self.dynamic if has_trains and not self.specs[n].layer]
+        loose = [n for n in self.dynamic.tolist() if not self.specs[n].layer]
+        self._may_board = loose if has_trains else []
+        self._boxes = np.array([n for n in loose if self.specs[n].shapes[0].size_m], np.int64)
+
+    def _hook_sliding_boxes(self) -> None:
+        """Give `TrueFriction` the boxes that move, if they are few. It costs 50 µs a contact."""
+        slots, hooks = self._boxes, rapier.library().ActiveHooks
+        moving = self._speeds_mps(slots) > _SLIDING_MPS
+        if moving.sum() > _FEW:
+            moving[:] = False
+        for slot in slots[moving != self._is_hooked[slots]].tolist():
+            self._is_hooked[slot] = is_hooked = not self._is_hooked[slot]
+            wanted = hooks.MODIFY_SOLVER_CONTACTS if is_hooked else hooks.empty()
+            self._collider(slot).active_hooks = wanted
 
     def _review_contacts(self) -> None:
         """Only a body that lies on something may sleep. One on a train joins that train's layer."""
         slots = self.dynamic
-        speeds_mps = np.abs(self.steps_m[slots] * self.tick_hz - self.origin_mps).max(axis=1)
-        for slot in slots[(speeds_mps < _SLOW_MPS) != self._may_sleep[slots]].tolist():
+        for slot in slots[(self._speeds_mps(slots) < _SLOW_MPS) != self._may_sleep[slots]].tolist():
             may_sleep = not self._may_sleep[slot] and self.specs[slot].can_sleep
             self._may_sleep[slot] = may_sleep = may_sleep and bool(self._touched_by(slot))
             activation = self._bodies[slot].activation
@@ -308,8 +326,16 @@ class Engine:
         for slot in self._may_board:
             layer = self._layers[self._touched_by(slot) or [slot]].max()
             if layer != self._layers[slot]:
-                collider = self._world.colliders[self._bodies[slot].colliders[0]]
-                collider.collision_groups, self._layers[slot] = rapier.groups_of(layer), layer
+                self._collider(slot).collision_groups = rapier.groups_of(layer)
+                self._layers[slot] = layer
+
+    def _speeds_mps(self, slots: Rows) -> Floats:
+        """How fast each went in the last tick, as the origin sees it, along its fastest axis."""
+        x, y, z = np.abs(self.steps_m.take(slots, axis=0) * self.tick_hz - self.origin_mps).T
+        return np.maximum(np.maximum(x, y), z)  # Far faster than a `max` along the rows.
+
+    def _collider(self, slot: int) -> Any:
+        return self._world.colliders[self._bodies[slot].colliders[0]]
 
     def _touched_by(self, slot: int) -> list[int]:
         world = self._world
@@ -327,6 +353,7 @@ class Engine:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        self._world.physics_hooks = rapier.TrueFriction()
         self._bodies = {slot: self._world.rigid_bodies[h] for slot, h in self._handles.items()}
         self._sort()
 

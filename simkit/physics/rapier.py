@@ -14,6 +14,7 @@ MAX_SPEED_MPS = 1e6  # Rapier's own cap of 400 m/s would brake a fast ship.
 LAYERS = 32  # The bits in one of Rapier's collision groups.
 # Rapier packs a pose in nine words: two of header, a quaternion and a position.
 _POSE_WORDS = np.array([6, 7, 8, 2, 3, 4, 5])
+_GRIP_MPS = 0.4  # Times a contact's friction, this is what it loses in two or three ticks.
 Triple = tuple[float, float, float]
 
 
@@ -124,6 +125,46 @@ def make_body(spec: BodySpec) -> tuple[Any, list[Any]]:
         collider = collider.friction(spec.friction).restitution(spec.restitution)
         colliders.append(collider.collision_groups(groups_of(spec.layer)))
     return body, colliders
+
+
+class TrueFriction:
+    """Rapier's hook for the contacts of a box, which makes friction oppose the way that it slips.
+
+    Rapier finds the impulse that would stop a contact, and cuts it to the length that friction
+    allows. But a contact that is off centre gives way more easily in one direction, as the body
+    turns, so that impulse points partly aside. A box lies off centre on each triangle of the
+    ground, and would stray by a tenth of its way. So Rapier is asked not to stop the contact, but
+    to give it the velocity that an impulse straight against the slip would leave.
+    """
+
+    def modify_solver_contacts(self, contact: Any) -> None:
+        """Rapier calls this before a step, for each pair of faces that touch."""
+        if not (points := contact.solver_contacts):
+            return
+        one, other = contact.bodies[contact.rigid_body1], contact.bodies[contact.rigid_body2]
+        at_m, normal = points[0].point, contact.normal
+        for count, each in enumerate(points[1:], 2):  # Friction acts at their mean.
+            at_m += (each.point - at_m) / count
+        slip_mps = other.velocity_at_point(at_m) - one.velocity_at_point(at_m)
+        parting_mps = slip_mps.dot(normal)
+        slip_mps -= normal * parting_mps
+        # One that may stop within this step, as in a hard landing, is better left to Rapier.
+        if slip_mps.norm() <= contact.friction * (_GRIP_MPS + 4 * abs(parting_mps)):
+            return
+        change_mps = _given_way(one, at_m, slip_mps) + _given_way(other, at_m, slip_mps)
+        change_mps -= normal * change_mps.dot(normal)
+        share = slip_mps.norm_squared() / slip_mps.dot(change_mps)
+        contact.set_tangent_velocity(slip_mps - change_mps * share)
+
+
+def _given_way(body: Any, at_m: Any, impulse: Any) -> Any:
+    """The velocity that an `impulse` at the point `at_m` of Rapier's `body` adds to that point."""
+    if not body.is_dynamic:
+        return impulse * 0
+    arm_m, rotation = at_m - body.center_of_mass, body.rotation
+    torque = rotation.inverse().transform_vector(arm_m.cross(impulse)).to_ndarray()
+    spin_radps = torque / body.mass_properties.principal_inertia.to_ndarray()
+    return impulse / body.mass + rotation.transform_vector(spin_radps).cross(arm_m)
 
 
 def groups_of(layer: int) -> Any:

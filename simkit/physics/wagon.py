@@ -23,7 +23,7 @@ CRATE_M, CRATE_KG = 1.0, 300.0
 SEATS_M = np.array([(0.0, CRATE_M * (n + 0.5), 0.0) for n in range(3)])
 DECK_WIDTH_M, DECK_DEPTH_M = 2.8, 0.4
 RIM_M, RIM_GAP_M = 0.1, 0.01  # Its height and width, and the play between it and the crate.
-_CRATE = BodySpec("dynamic", (Shape((CRATE_M,) * 3),), CRATE_KG)
+_CRATE = BodySpec("dynamic", (Shape((CRATE_M,) * 3),), CRATE_KG, layer=1)  # As a train's load is.
 _ABOARD_M = 3.0  # A crate this far from the middle of the stack has left it for good.
 
 

@@ -70,9 +70,12 @@ def stacked(dice):
 def slid(dice):
     velocity_mps, friction = _level(dice, dice.uniform(2, 7)), dice.uniform(0.2, 0.8)
     stop_s = np.linalg.norm(velocity_mps) / ((friction + FLOOR_FRICTION) / 2 * G)
-    slab = Thing((1.3, 0.2, 0.9), (0, 0.1, 0), {"velocity_mps": velocity_mps, "friction": friction})
-    end_m = velocity_mps * stop_s / 2 + (0, 0.1, 0)
-    return Scene([slab], round(stop_s * 60) + 10, end_m, 0.03 + 0.01 * np.linalg.norm(end_m))
+    long_m, wide_m = dice.uniform(0.3, 3, 2)
+    high_m = min(long_m, wide_m) * dice.uniform(0.1, 0.9)  # Any higher, and it might tip.
+    fields = {"velocity_mps": velocity_mps, "friction": friction}
+    slab = Thing((long_m, high_m, wide_m), (0, high_m / 2, 0), fields)
+    # Euler's method stops short by half a substep's way, which is up to 15 mm.
+    return Scene([slab], round(stop_s * 60) + 10, velocity_mps * stop_s / 2 + slab.at_m, 0.025)
 
 
 def rolled(dice):

@@ -20,11 +20,25 @@ def test_a_scene_follows_its_closed_form_and_is_the_same_everywhere(kind, on_a_d
     scene = kind(dice)
     deck_mps = dice.uniform(-1, 1, 3) * dice.choice([3, 20, 5000]) if on_a_deck else None
     ends_m = [everyday.play(scene, where, deck_mps) for where in everyday.WHERE]
-    # Rapier's friction pulls a little aside where a body lies on several triangles, as these
-    # scenes do: they are staged where four sections meet. In a frame, the floor is never blocks.
-    within_m = scene.within_m * (5 if kind is everyday.slid and not on_a_deck else 1)
-    assert np.nanmax(np.abs(np.subtract(ends_m, scene.end_m))) < within_m
-    assert np.ptp(ends_m[: 2 + on_a_deck], axis=0).max() < within_m / 3
+    assert np.nanmax(np.abs(np.subtract(ends_m, scene.end_m))) < scene.within_m
+    assert np.ptp(ends_m, axis=0).max() < scene.within_m / 3
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_box_of_any_shape_slides_straight_wherever_it_lies_on_the_triangles(seed):
+    dice = np.random.default_rng(seed)
+    scene, corner_m = everyday.slid(dice), (dice.uniform(10, 20), 0, dice.uniform(-5, 5))
+    assert everyday.play(scene, corner_m=corner_m) == pytest.approx(scene.end_m, abs=scene.within_m)
+
+
+def test_a_copy_of_a_box_in_mid_slide_goes_on_to_the_same_bits():
+    world = sk.GameWorld()
+    world.voxels.fill((-9, -1, -9), (18, 1, 18), "stone")
+    slab = box(world, (0.3, 0.2, -0.4), size_m=(2, 0.4, 0.6), velocity_mps=(4, 0, 3))
+    (sim := watched(world)).step(10)
+    (copy := sim.copy()).step(50)
+    sim.step(50)
+    assert copy.world.find(slab.name).position_m.tolist() == slab.position_m.tolist()
 
 
 @pytest.mark.parametrize("kind", ["fixed", "kinematic", "dynamic", "blocks"])
