@@ -57,11 +57,14 @@ class BodySpec(NamedTuple):
 
 
 class JointSpec(NamedTuple):
-    """A joint between the bodies in two `slots`, with an anchor and an axis on each."""
+    """A joint between the bodies in two `slots`, with an anchor and an axis on each.
+
+    Its `kind` is that of a `Joint`, or "apart", which holds nothing and only stops them touching.
+    """
 
     kind: str
     slots: tuple[Any, ...]
-    anchors_m: tuple[Triple, Triple]
+    anchors_m: tuple[Triple, Triple] = ((0.0, 0.0, 0.0), (0.0, 0.0, 0.0))
     axes: tuple[Triple, Triple] = ((1.0, 0.0, 0.0), (1.0, 0.0, 0.0))
     spring: Triple = (0.0, 0.0, 0.0)  # Length, stiffness and damping.
     tag: int = 0  # Tells two equal joints apart.
@@ -181,8 +184,10 @@ def make_joint(spec: JointSpec) -> Any:
         joint = rp.SpringJointBuilder(*spec.spring).spring_model(rp.MotorModel.FORCE_BASED)
     elif spec.kind == "hinge":
         joint = rp.RevoluteJointBuilder(spec.axes[0]).local_axis2(spec.axes[1])
-    else:
+    elif spec.kind == "ball":
         joint = rp.SphericalJointBuilder()
+    else:
+        joint = rp.GenericJointBuilder(rp.JointAxesMask.empty())
     joint = joint.local_anchor1(spec.anchors_m[0]).local_anchor2(spec.anchors_m[1])
     return joint.contacts_enabled(spec.kind == "spring").build()
 

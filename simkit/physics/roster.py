@@ -12,6 +12,8 @@ from simkit.scene import Collider, Entity, Scene
 from simkit.scene.tree import rows_of
 from simkit.space.transforms import decompose
 
+NEAR_M = 8.0  # What is farther than this from every dynamic body cannot touch one in this tick.
+
 
 class Vehicles(NamedTuple):
     """What moves bodies about without having a Body, as the cars of a train do."""

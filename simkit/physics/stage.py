@@ -12,8 +12,9 @@ from simkit.physics.body import Body
 from simkit.physics.engine import FAST_MPS, Engine, poses_of
 from simkit.physics.ground import JUMP_MPS, Ground, Surface
 from simkit.physics.joint import body_above
-from simkit.physics.rapier import EngineError, as_engine_error
-from simkit.physics.roster import Roster
+from simkit.physics.rapier import EngineError, JointSpec, as_engine_error
+from simkit.physics.roster import NEAR_M, Roster
+from simkit.physics.stand_ins import StandIns
 from simkit.scene import Entity, ReferenceFrame, Scene
 from simkit.scene.entity import cell_m_of
 from simkit.scene.frames import GRAVITY_MPS2
@@ -22,7 +23,6 @@ from simkit.scene.tree import rows_of
 from simkit.space import SimBox, Technique
 from simkit.space.transforms import Floats
 
-NEAR_M = 8.0  # What is farther than this from every dynamic body cannot touch one in this tick.
 _OUT = -1  # In place of a slot.
 # What may happen to a driven body, other than a move: it is out of reach, it must be put where it
 # starts the tick, or it is teleported to where it ends.
@@ -42,8 +42,9 @@ class Stage:
     def __init__(self, world: Scene, vantage: Vantage, tick_hz: float) -> None:
         self.world, self.vantage, self.engine = world, vantage, Engine(tick_hz)
         self.pushed: dict[Body, None] = {}  # Those whose motion is newer than the engine's.
-        self.gravity_mps2: tuple[float, ...] = ()
+        self.gravity_mps2: tuple[float, ...] = 0.0, 0.0, 0.0
         self.slots: dict[Any, int] = {}  # Of each Body or vehicle that the engine holds.
+        self.stand_ins = StandIns(self)
         self._own_box = SimBox(np.full(3, 1e300))  # So far off that it shifts at once.
         self._grounds: dict[Surface, Ground] = {}
         self._gravity_for: object = None
@@ -109,6 +110,9 @@ class Stage:
                 engine.push(slots, np.array([body.motion for body in self.pushed]))
                 self.pushed.clear()
             self._drive()
+            if self.stand_ins.enter() or self._is_new:
+                self._join()
+                self._is_new = False
             if surfaces or self._grounds:
                 self._lay_ground(surfaces, placed)
             engine.step()
@@ -132,6 +136,7 @@ class Stage:
             self._release(body)
         self.engine, self._is_new = Engine(self.engine.tick_hz), True
         self.slots, self._grounds, self._gravity_for = {}, {}, None
+        self.stand_ins = StandIns(self)
 
     def carries(self, vehicle: Entity) -> bool:
         """Whether it holds `vehicle`, and those that ride on it."""
@@ -264,16 +269,20 @@ class Stage:
             else:
                 engine.place(slots[[k]], pose)
             engine.targets[slots[k]] = self.ends[k]
-        if self._is_new:
-            ends = [
-                tuple(self.slots.get(roster.members[n]) for n in j.slots) for j in roster.joints
-            ]
-            pairs = zip(roster.joints, ends, strict=True)
-            engine.join([joint._replace(slots=two) for joint, two in pairs if None not in two])
-            self._is_new = False
+
+    def _join(self) -> None:
+        """Give the engine each joint of which it holds both ends."""
+        slots, members = self.slots | self.stand_ins.slots, self.roster.members
+        riders = self.stand_ins.riders()
+        joints = [JointSpec("apart", pair) for pair in riders]
+        for joint in self.roster.joints:
+            pair = tuple(slots.get(members[n]) for n in joint.slots)
+            if None not in pair and pair not in riders and pair[::-1] not in riders:
+                joints.append(joint._replace(slots=pair))
+        self.engine.join(joints)
 
     def _lay_ground(self, surfaces: Sequence[Surface], placed: list[int]) -> None:
-        grounds = self._grounds
+        grounds, stand_ins = self._grounds, np.fromiter(self.stand_ins.slots.values(), np.int64)
         for surface in [each for each in grounds if each not in surfaces]:
             grounds.pop(surface).drop()
         for surface in surfaces:
@@ -282,7 +291,7 @@ class Stage:
                 grounds[surface].lift(self._grounded)
             elif placed:
                 grounds[surface].lift(np.intersect1d(placed, self._grounded))
-            grounds[surface].lay(self._grounded, self.vantage)
+            grounds[surface].lay(np.append(self._grounded, stand_ins), self.vantage)
 
 
 def _offsets_m(world: Scene, vantage: Vantage, rows: Rows) -> Any:

@@ -10,8 +10,8 @@ from simkit.geo import GlobeAnchor
 from simkit.land.solids import surfaces_of
 from simkit.physics.engine import poses_of, shifts
 from simkit.physics.rapier import MAX_SPEED_MPS
-from simkit.physics.roster import Roster, groups, let_go
-from simkit.physics.stage import NEAR_M, Stage
+from simkit.physics.roster import NEAR_M, Roster, groups, let_go
+from simkit.physics.stage import Stage
 from simkit.rail.train import Train, drive_trains
 from simkit.scene import Entity, Tick
 from simkit.scene.frames import move_in_its_frame
@@ -148,6 +148,7 @@ class Mechanics:
         self._assign(tick, self._current_roster())
         for stage in self.stages.values():
             stage.begin()
+            stage.stand_ins.look(self.stages.values())
 
     def move_kinematic_bodies(self, tick: Tick) -> None:
         """Carry on those that have a velocity of their own."""
@@ -170,6 +171,8 @@ class Mechanics:
                 cargo.launch(tick)
             while self._closing:
                 self._closing.pop().close()
+            for stage in self.stages.values():
+                stage.stand_ins.choose()
             for (_, (first, *others)), stage in self.stages.items():
                 box = first.box if stage.vantage == first.vantage and not others else None
                 technique = self.chosen or first.technique
