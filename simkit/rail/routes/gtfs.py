@@ -55,20 +55,21 @@ def read_gtfs(files: Files, folder: str, source: Source) -> None:
     for route, trip, shape in trips:
         journeys[route].append(calls[trip])
         users[shape][route] = None
+    # A route and a shape may have the same id, so these are not kept by it.
+    lines = [(shape, rows, users[shape]) for shape, rows in shapes.items()]
     shaped = {route for shape in shapes for route in users[shape]}
     for route, each in journeys.items():
         if route not in shaped and len(longest := max(each, key=len)) > 1:
-            shapes[route] = list(source.add_rows([source.rows[row] for row in longest]))
-            users[route] = {route: None}
+            rows = list(source.add_rows([source.rows[row] for row in longest]))
+            lines.append((route, rows, {route: None}))
             source.note("A route with no shape runs from stop to stop, and cuts the corners")
-    if not shapes:
+    if not lines:
         raise source.fault("is a GTFS feed with no line in it: it needs shapes.txt, or timed trips")
 
     served = {route: set().union(*each) for route, each in journeys.items()}
     labels = {route: names for route, _, *names in routes}
     buses = {r for r, kind, *_ in routes if kind.isdecimal() and int(kind[:9]) not in _ON_RAILS}
-    for shape, rows in shapes.items():
-        own = users[shape]
+    for shape, rows, own in lines:
         names = [shape, *(name for route in own for name in labels.get(route, ())), *own]
         spare = "bus or ferry route" if buses and buses.issuperset(own or labels) else ""
         stopping = frozenset().union(*map(served.__getitem__, own))

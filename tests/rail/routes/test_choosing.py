@@ -183,6 +183,13 @@ def test_a_feed_without_shapes_runs_from_stop_to_stop(load):
     assert route.length_m == pytest.approx(6000, abs=1) and "no shape" in route.report
 
 
+def test_a_route_with_no_shape_leaves_alone_the_shape_that_has_its_id(load):
+    routes = "route_id,route_short_name,route_type\nr,M,2\ns1,Shuttle,2"
+    data = feed(routes=routes, trips="route_id,trip_id,shape_id\nr,t1,s1\ns1,t3,\n")
+    assert load("feed.zip", data, line="M").length_m == pytest.approx(6000, abs=10)
+    assert load("feed.zip", data, line="Shuttle").length_m == pytest.approx(4001, abs=10)
+
+
 def test_a_table_whose_numbering_starts_again_holds_two_lines(load):
     lines = lon_lat(MAIN), lon_lat(through((0, 3000), (2000, 3000)))
     rows = (f"{n},{y},{x}\n" for line in lines for n, (x, y) in enumerate(line.tolist()))
