@@ -76,6 +76,11 @@ class Tile(NamedTuple):
         outside_m = abs(x_m - self.x - half_m) - half_m, abs(z_m - self.z - half_m) - half_m
         return math.hypot(max(outside_m[0], 0), max(outside_m[1], 0))
 
+    def meets(self, sections: Ints, rim_m: int) -> np.ndarray:
+        """Which of `sections` (n, 3) reach into it in plan, or into a rim of `rim_m` round it."""
+        offsets_m = sections[:, ::2] * SECTION - (self.x, self.z)
+        return ((offsets_m + SECTION > -rim_m) & (offsets_m < self.width_m + rim_m)).all(1)
+
     def cut_by(self, box: SimBox) -> Cut | None:
         """None if the whole tile is inside `box`. A cell is inside if its middle is."""
         (x_m, y_m, z_m), (width_m, _, length_m) = box.center_m.tolist(), box.size_m.tolist()
@@ -98,9 +103,7 @@ def tile_pieces(
     `edited` lists the edited sections (n, 3).
     """
     step, rise = tile.step, rise_of(tile.step)
-    corner = np.array([tile.x, tile.z])
-    plan_m = edited[:, ::2] * SECTION
-    near = ((plan_m + SECTION > corner - step) & (plan_m < corner + tile.width_m + step)).all(1)
+    near = tile.meets(edited, step)
     # One layer more on either side, whose faces an edit may lay bare.
     runs = [
         (y * SECTION // rise - 1, (y + 1) * SECTION // rise + 1)
@@ -137,9 +140,8 @@ def border(tile: Tile, natural: Volume) -> Piece:
         for line in lines:
             ground_m = tops_m[min(line + 1, CELLS), np.minimum(posts + 1, CELLS)] - base_m
             feet_m = np.column_stack([posts * tile.step, ground_m, 0 * posts + line * tile.step])
-            low_m, high_m = (feet_m + np.array([0, up * tile.step, 0]) for up in (-1, 0.8))
-            quads = np.stack([low_m[:-1], low_m[1:], high_m[1:], high_m[:-1]], axis=1)
-            mesh.quads(quads[..., axes], BORDER_COLORS[tile.step])
+            edges_m = feet_m + np.array([[(0, -1, 0)], [(0, 0.8, 0)]]) * tile.step
+            mesh.skin(edges_m[..., axes], BORDER_COLORS[tile.step])
     return Piece(mesh.build(), _FENCE, translation((tile.x, base_m, tile.z)))
 
 
@@ -202,11 +204,10 @@ class Terrain:
         """Forget the meshes of the tiles that new edits touch."""
         if self.voxels.revision == self._revision:
             return
-        changed_m = np.array([*self.voxels.changed_since(self._revision)])[:, ::2] * SECTION
+        changed = np.array([*self.voxels.changed_since(self._revision)])
         for tile, loaded in self._loaded.items():
-            rim_m = tile.step - 1  # The sections named allow for a rim of one metre.
-            offsets_m = changed_m - (tile.x, tile.z)
-            if ((offsets_m + SECTION > -rim_m) & (offsets_m < tile.width_m + rim_m)).all(1).any():
+            # The sections named allow for a rim of one metre.
+            if tile.meets(changed, tile.step - 1).any():
                 loaded.pieces = None
         self._revision = self.voxels.revision
         self._edited = np.array(self.voxels.edited_sections(), np.int64).reshape(-1, 3)

@@ -9,7 +9,7 @@ import numpy as np
 
 from simkit.rail.models.lineside import figures
 from simkit.scene import Mesh
-from simkit.scene.builder import MeshBuilder, placed
+from simkit.scene.builder import MeshBuilder
 from simkit.space.transforms import Floats, compose, quaternion_about
 
 EYE_M = (0.0, 0.62, 0.95)
@@ -88,8 +88,5 @@ def needle_pose(dial: int, share: float) -> Floats:
 
 
 def _disc(mesh: MeshBuilder, dial: int, radius_m: float, z_m: float, color: str) -> None:
-    """Twelve quads round the middle of `dial`, `z_m` above the panel."""
-    angles = np.radians(np.add.outer(np.arange(0, 360, 30), (0, 15, 30)))
-    rim_m = np.stack([np.cos(angles), np.sin(angles), 0 * angles], axis=-1) * radius_m
-    fan_m = np.add(np.pad(rim_m, ((0, 0), (1, 0), (0, 0))), (_DIALS[dial][0], 0, z_m))
-    mesh.quads(placed(_CAB_FROM_PANEL[None], fan_m), color)
+    """Round the middle of `dial`, `z_m` above the panel."""
+    mesh.ring(_CAB_FROM_PANEL @ compose((_DIALS[dial][0], 0, z_m)), 0, radius_m, color)

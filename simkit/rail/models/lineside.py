@@ -13,7 +13,7 @@ import numpy as np
 from simkit.rail.track import LEAD_IN_M, Track
 from simkit.scene import Mesh
 from simkit.scene.builder import MeshBuilder, placed
-from simkit.space.transforms import Floats, invert, translation
+from simkit.space.transforms import Floats, invert, transform_points, translation
 
 SPAN_M = 32.0  # The line is built, and the land asked for a bridge or a tunnel, in such lengths.
 BORE_HALF_WIDTH_M, BORE_HEIGHT_M = 4.4, 8.0
@@ -198,9 +198,7 @@ def add_bridge(mesh: MeshBuilder, span: Span, poses: Floats) -> None:
         rings[:] = [(side * _HALF_DECK_M, 0.35, 0, 1) for side in (1, 1, -1, -1)]
         rings[:, 1:3, 1] = under_m[:, None]
         rings = np.einsum("nij,nkj->nki", along[:, :3], rings)
-        near, far = rings[:-1], rings[1:]
-        sides = np.stack([near[:, :-1], near[:, 1:], far[:, 1:], far[:, :-1]], axis=2)
-        mesh.quads(sides[:, ::2], _MASONRY).quads(sides[:, 1], _SOFFIT)
+        mesh.skin(rings[:, :2], _MASONRY).skin(rings[:, 2:], _MASONRY).skin(rings[:, 1:3], _SOFFIT)
     stands = np.array(span.piers) & (True, True, span.ends[1])  # The next span builds the last.
     pier_m = _HALF_DECK_M + 0.35
     mesh.box((-pier_m, -span.depth_m, -1.2), (pier_m, -1.6, 1.2), _MASONRY, poses[::8][stands])
@@ -238,6 +236,5 @@ def add_platform(mesh: MeshBuilder, poses: Floats) -> None:
 
 def _wall(mesh: MeshBuilder, inner_m: Floats, outer_m: Floats, pose: Floats, color: str) -> None:
     """The flat band across the line between two outlines, seen from both sides."""
-    quads = np.stack([inner_m[:-1], inner_m[1:], outer_m[1:], outer_m[:-1]], axis=1)
-    quads = np.pad(np.vstack([quads, quads[:, ::-1]]), ((0, 0), (0, 0), (0, 1)))
-    mesh.quads(placed(pose[None], quads), color)
+    edges_m = transform_points(pose, np.insert([inner_m, outer_m], 2, 0, axis=2))
+    mesh.skin(edges_m, color).skin(edges_m[::-1], color)

@@ -1,8 +1,8 @@
 """What each kind of train looks like. A car's origin is its middle, on the rails, facing -z."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -304,53 +304,47 @@ def _hopper(color: str, load: str, half_m: float) -> Hull:
     return hull
 
 
-Kinds = Mapping[str, Callable[[float], Hull]]  # Each builds a body from half its length.
+Kind = Callable[[float], Hull]  # Builds a car's body from half its length.
+Formation = Callable[[int, int], Kind]  # The kind of car number n, in a train of so many.
 
 
 class Look(NamedTuple):
-    """`kinds` has a "front" car and "middle" ones, and may have a "rear" and an "only" one."""
+    """A train's cars, its cab, and where the chase camera stands."""
 
-    kinds: Kinds
+    kind: Formation
     names: tuple[str, str]  # Of the first car, and of the rest.
     cab_behind_nose_m: float
     desk_color: str
     chase_eye_m: tuple[float, float, float]  # From the middle of the first car.
     chase_target_m: tuple[float, float, float]
 
-    def kind(self, n: int, count: int) -> str:
-        """Of the `n`th car of `count`. Middle ones take turns unevenly, as in a real train."""
-        if n == count - 1 and "rear" in self.kinds:
-            return "rear" if n else "only"
-        middles = [kind for kind in self.kinds if kind.startswith("middle")]
-        return middles[n * n // 3 % len(middles)] if n else "front"
-
     def name(self, n: int) -> str:
         return f"{self.names[1]} {n}" if n else self.names[0]
 
-    def mesh(self, kind: str, length_m: float) -> Mesh:
+    def mesh(self, kind: Kind, length_m: float) -> Mesh:
         drawn_m = max(length_m, _SHORTEST_M)
-        mesh = self.kinds[kind](drawn_m / 2 - _GAP_M).build()
+        mesh = kind(drawn_m / 2 - _GAP_M).build()
         return Mesh(mesh.positions * (1, 1, length_m / drawn_m), mesh.indices, mesh.attributes)
 
 
-def _unit(car: Callable[[bool, bool, float], Hull]) -> Kinds:
-    """The cars of a multiple unit, by whether each has a cab at its front and at its rear."""
-    cabs = {
-        "front": (True, False),
-        "middle": (False, False),
-        "rear": (False, True),
-        "only": (True, True),
-    }
-    return {kind: partial(car, *ends) for kind, ends in cabs.items()}
+def _unit(car: Callable[[bool, bool, float], Hull]) -> Formation:
+    """A multiple unit: its first car has a cab at the front, and its last one at the rear."""
+    kinds = {cabs: partial(car, *cabs) for cabs in product((False, True), repeat=2)}
+    return lambda n, count: kinds[n == 0, n == count - 1]
 
 
-_FREIGHT: Kinds = {
-    "front": _diesel,
-    "middle with coal": partial(_hopper, "#8a4a32", "#2a2a2e"),
-    "middle with ore": partial(_hopper, "#5f7482", "#9a5a3c"),
-    "middle with stone": partial(_hopper, "#4f7350", "#b9b4a6"),
-}
-_HAULED = {"front": _express_locomotive, "middle": _coach}
+def _hauled(locomotive: Kind, *wagons: Kind) -> Formation:
+    """The `wagons` take turns unevenly, as in a real train."""
+    return lambda n, count: wagons[n * n // 3 % len(wagons)] if n else locomotive
+
+
+_FREIGHT = _hauled(
+    _diesel,
+    partial(_hopper, "#8a4a32", "#2a2a2e"),  # Coal.
+    partial(_hopper, "#5f7482", "#9a5a3c"),  # Ore.
+    partial(_hopper, "#4f7350", "#b9b4a6"),  # Stone.
+)
+_HAULED = _hauled(_express_locomotive, _coach)
 LOOKS = {
     "regional": Look(
         _unit(_regional), ("cab car", "car"), 1.9, "#2f6f6a", (13, 8, 27), (-1, 2, -1)
