@@ -178,12 +178,14 @@ class Relief:
             return
         low_m, high_m = np.array([(x_m.min(), z_m.min()), (x_m.max(), z_m.max())])
         marks = self._marks((low_m + high_m) / 2, math.dist(low_m, high_m) / 2)
-        if len(marks):
-            marks = marks[np.argsort(-marks[:, 5], kind="stable")]  # Dales cut through ridges.
-            if self._landforms:
-                rough_m = 9 * noise(self._seed, 97, x_m, z_m) + 2 * noise(self._seed, 31, x_m, z_m)
-                _write_landforms(marks, x_m, z_m, rough_m, ground_m)
-            _write_clearances(marks, x_m, z_m, ground_m)
+        # Tunnels and then bridges, so that dales cut through ridges.
+        kinds = [own for side in (1, -1) if len(own := marks[marks[:, 5] == side])]
+        if kinds and self._landforms:
+            rough_m = 9 * noise(self._seed, 97, x_m, z_m) + 2 * noise(self._seed, 31, x_m, z_m)
+            for own in kinds:
+                _write_landforms(own, x_m, z_m, rough_m, ground_m)
+        for own in kinds:
+            _write_clearances(own, x_m, z_m, ground_m)
 
     def _marks(self, plan_m: Floats, radius_m: float) -> Floats:
         """Those of `_mark_out` that may move any ground within `radius_m` of (x, z) `plan_m`."""
@@ -220,12 +222,9 @@ def _write_landforms(
     marks: Floats, xs_m: Floats, zs_m: Floats, rough_m: Floats, out: Floats
 ) -> None:
     """Each mark asks for a mound or a hollow that is long across the line, and the most wins."""
-    for n in range(len(out)):
-        before_m, side = out[n], 1.0
+    for n, before_m in enumerate(out):
         for mark in marks:
-            if mark[5] != side:
-                before_m, side = out[n], mark[5]
-            x_m, z_m = xs_m[n] - mark[0], zs_m[n] - mark[2]
+            x_m, z_m, side = xs_m[n] - mark[0], zs_m[n] - mark[2], mark[5]
             along = (x_m * mark[3] + z_m * mark[4]) / _ALONG_M
             across = (x_m * mark[4] - z_m * mark[3]) / _ACROSS_M
             if along * along + across * across < 1:
@@ -238,14 +237,11 @@ def _write_landforms(
 @lean_kernel
 def _write_clearances(marks: Floats, xs_m: Floats, zs_m: Floats, out: Floats) -> None:
     """Whatever else was done, there is rock over a tunnel and air under a bridge."""
-    for n in range(len(out)):
-        before_m, side = out[n], 1.0
+    for n, before_m in enumerate(out):
         for mark in marks:
-            if mark[5] != side:
-                before_m, side = out[n], mark[5]
             away_m2 = (xs_m[n] - mark[0]) ** 2 + (zs_m[n] - mark[2]) ** 2
             if away_m2 < _CLOSE_M**2:
-                away_m = math.sqrt(away_m2)
+                away_m, side = math.sqrt(away_m2), mark[5]
                 size_m = (_LEAST_COVER_M if side > 0 else _LEAST_DROP_M) - 1.3 * max(away_m - 7, 0)
                 out[n] = _pulled_m(out[n], before_m, mark, size_m, away_m / _CLOSE_M)
 
