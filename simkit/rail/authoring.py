@@ -12,7 +12,7 @@ import scipy  # It loads each of its parts when that is first used.
 from numpy.typing import ArrayLike
 
 from simkit.common import errors
-from simkit.rail.geometry import RAIL_SPACING_M
+from simkit.rail.geometry import RAIL_SPACING_M, rows_at
 from simkit.rail.stock import MAX_SPEED_MPS
 from simkit.rail.track import MAX_CANT_M, Station, Track, checked_structures
 from simkit.scene.frames import GRAVITY_MPS2
@@ -301,8 +301,7 @@ def _within_curves(limits: Floats, curvature: Floats) -> Floats:
     at_m = np.union1d(limits[:, 0], curvature[:-1, 0])
     at_m = at_m[at_m < curvature[-1, 0]]
     speeds_mps = np.minimum(
-        limits[limits[:, 0].searchsorted(at_m, "right") - 1, 1],
-        curves_mps[curvature[:-1, 0].searchsorted(at_m, "right") - 1],
+        limits[rows_at(limits[:, 0], at_m), 1], curves_mps[rows_at(curvature[:-1, 0], at_m)]
     )
     return np.column_stack([at_m, speeds_mps])[np.diff(speeds_mps, prepend=0) != 0]
 

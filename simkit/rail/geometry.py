@@ -66,6 +66,11 @@ def magnitudes(knots: Floats) -> Floats:
     return np.abs(np.insert(knots, before + 1, np.column_stack([zeros_m, 0 * zeros_m]), axis=0))
 
 
+def rows_at(starts: Floats, values: Floats | float) -> np.ndarray:
+    """For each of `values`, the last of `starts` that it has reached, or else the first."""
+    return np.maximum(starts.searchsorted(values, "right") - 1, 0)
+
+
 def _running_sum(first: float, steps: Floats) -> Floats:
     return np.cumsum(np.append(first, steps[:-1]))
 

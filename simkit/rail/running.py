@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from simkit.common import errors
 from simkit.common.compiling import kernel
-from simkit.rail.geometry import means_behind
+from simkit.rail.geometry import means_behind, rows_at
 from simkit.rail.stock import RollingStock, as_stock
 from simkit.rail.track import Station, Track
 from simkit.space.transforms import Floats
@@ -55,7 +55,7 @@ def survey(
 def limits_under(stock: RollingStock, track: Track, fronts_m: Floats) -> Floats:
     """A lower limit binds once the front reaches it, a higher one once the rear has cleared."""
     starts_m, speeds_mps = track.limits.T
-    rear = np.maximum(starts_m.searchsorted(fronts_m - stock.length_m, "right") - 1, 0)
+    rear = rows_at(starts_m, fronts_m - stock.length_m)
     past_front = starts_m.searchsorted(fronts_m, "right")
     spans = np.column_stack([rear, past_front]).ravel()
     return np.minimum.reduceat(np.append(speeds_mps, np.inf), spans)[::2]

@@ -145,8 +145,7 @@ class Track:
 
     def limit_mps(self, chainage_m: ArrayLike) -> Floats:
         """The speed limit at `chainage_m`, in metres per second."""
-        row = np.searchsorted(self.limits[:, 0], self._on_the_line(chainage_m), "right") - 1
-        return self.limits[np.maximum(row, 0), 1]
+        return self.limits[geometry.rows_at(self.limits[:, 0], self._on_the_line(chainage_m)), 1]
 
     def station_after(self, chainage_m: float) -> Station | None:
         """The first station beyond `chainage_m`, if there is one."""
@@ -298,7 +297,7 @@ def checked_structures(
 
 def _cut(line: Definition, from_m: float, to_m: float) -> Definition:
     """What `line` has by chainage, from `from_m` to `to_m` metres, counted afresh from 0."""
-    limits = line["limits"][line["limits"][:, 0].searchsorted(from_m, "right") - 1 :]
+    limits = line["limits"][geometry.rows_at(line["limits"][:, 0], from_m) :]
     limits = limits[limits[:, 0] < to_m]
     return {name: knots_between(line[name], from_m, to_m) for name in _SIGNED} | {
         "limits": np.column_stack([np.maximum(limits[:, 0] - from_m, 0), limits[:, 1]]),

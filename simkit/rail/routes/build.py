@@ -15,6 +15,7 @@ from scipy.spatial import KDTree
 from simkit.common.wording import count, length, listing, quoted
 from simkit.geo import Heights
 from simkit.rail.authoring import cant_for, curve_speed_mps
+from simkit.rail.geometry import rows_at
 from simkit.rail.routes import cleaning, fitting, osm, surface
 from simkit.rail.routes.fitting import Plan
 from simkit.rail.routes.places import PLAIN
@@ -387,8 +388,8 @@ def _speed_limits(
     starts_m = np.arange(0, length_m, _CELL_M)
     at_edges = np.abs(np.interp(np.append(starts_m, np.inf), plan.chainages_m, plan.curvatures))
     sharpest = np.maximum(at_edges[:-1], at_edges[1:])  # Of the curvatures in each cell.
-    np.maximum.at(sharpest, _steps_at(starts_m, plan.chainages_m), np.abs(plan.curvatures))
-    steps = _steps_at(_LIMITS_KMH, curve_speed_mps(sharpest) * 3.6)
+    np.maximum.at(sharpest, rows_at(starts_m, plan.chainages_m), np.abs(plan.curvatures))
+    steps = rows_at(_LIMITS_KMH, curve_speed_mps(sharpest) * 3.6)
     in_loop = loops_m.searchsorted(starts_m + _CELL_M / 2) % 2 == 1
     top_kmh = _line_speeds_kmh(np.where(in_loop, steps.max(), steps), length_m, stations)
     derived_mps = (
@@ -397,8 +398,8 @@ def _speed_limits(
 
     at_m = np.unique(np.concatenate([starts_m, edges_m, loops_m]))
     at_m = at_m[at_m < length_m]
-    derived_mps = derived_mps[_steps_at(starts_m, at_m)]
-    stated_mps = stated_mps[_steps_at(edges_m[:-1], at_m)].clip(1, MAX_SPEED_MPS)
+    derived_mps = derived_mps[rows_at(starts_m, at_m)]
+    stated_mps = stated_mps[rows_at(edges_m[:-1], at_m)].clip(1, MAX_SPEED_MPS)
     is_stated = ~np.isnan(stated_mps) & (loops_m.searchsorted(at_m, "right") % 2 == 0)
     where, why = "", "to suit its curves, length and stations"
     if is_stated.any():
@@ -417,11 +418,6 @@ def _speed_limits(
         f"The line's top speed is {_span(limits_mps.max())}, {why}; with_top_speed lowers it"
     )
     return np.column_stack([at_m, limits_mps])[np.diff(limits_mps, prepend=0) != 0]
-
-
-def _steps_at(starts: Any, values: Floats) -> Indices:
-    """For each of `values`, the last of `starts` that it has reached, or else the first."""
-    return np.maximum(starts.searchsorted(values, "right") - 1, 0)
 
 
 def _line_speeds_kmh(steps: Indices, length_m: float, stations: int) -> Floats:

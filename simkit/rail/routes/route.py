@@ -12,6 +12,7 @@ from simkit.common import errors
 from simkit.common.compiling import kernel
 from simkit.geo.coordinates import Geodetic
 from simkit.geo.heights import Heights
+from simkit.rail.geometry import rows_at
 from simkit.rail.routes import surface
 from simkit.rail.track import MAX_SPEED_MPS, Station, Track
 from simkit.space.transforms import Floats
@@ -91,7 +92,7 @@ class Route(Track):
         chainages_m = self._on_the_line(chainage_m)
         ecef_m, _ = self._on_the_ellipsoid(chainages_m)
         table = self.gradient_table
-        row = table[np.maximum(table[:, 0].searchsorted(chainages_m, "right") - 1, 0)]
+        row = table[rows_at(table[:, 0], chainages_m)]
         along_m = chainages_m - row[..., 0]
         height_m = row[..., 1] + (row[..., 2] + row[..., 3] * along_m / 2) * along_m
         place = np.array([*surface.degrees(ecef_m), height_m])
