@@ -9,7 +9,7 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, minimum_filter1d, percentile_filter
+from scipy.ndimage import grey_opening, percentile_filter
 from scipy.spatial import KDTree
 
 from simkit.common.wording import count, length, listing, quoted
@@ -392,9 +392,8 @@ def _speed_limits(
     steps = rows_at(_LIMITS_KMH, curve_speed_mps(sharpest) * 3.6)
     in_loop = loops_m.searchsorted(starts_m + _CELL_M / 2) % 2 == 1
     top_kmh = _line_speeds_kmh(np.where(in_loop, steps.max(), steps), length_m, stations)
-    derived_mps = (
-        _without_peaks(np.minimum(_LIMITS_KMH[steps], top_kmh), _SHORTEST_RISE_CELLS) / 3.6
-    )
+    # An opening cuts off every peak that is narrower than so many cells.
+    derived_mps = grey_opening(np.minimum(_LIMITS_KMH[steps], top_kmh), _SHORTEST_RISE_CELLS) / 3.6
 
     at_m = np.unique(np.concatenate([starts_m, edges_m, loops_m]))
     at_m = at_m[at_m < length_m]
@@ -423,16 +422,11 @@ def _speed_limits(
 def _line_speeds_kmh(steps: Indices, length_m: float, stations: int) -> Floats:
     """A line is built for a speed, which its usual curves show; its straights allow no more."""
     usual = percentile_filter(steps, _USUAL_PERCENT, min(_DISTRICT_CELLS, len(steps)))
-    usual = _without_peaks(usual, _DISTRICT_CELLS // 5)
+    usual = grey_opening(usual, _DISTRICT_CELLS // 5)
     curves_kmh = np.percentile(_LIMITS_KMH[steps], 10)
     own = np.array([length_m, length_m / max(stations, 1), curves_kmh])
     top_kmh = next(top for top, *needs in _CLASSES if (own >= needs).all())
     return np.minimum(_LIMITS_KMH.take(usual + 1, mode="clip"), top_kmh)
-
-
-def _without_peaks(values: Any, cells: int) -> Any:
-    """`values` with every peak that is narrower than so many `cells` cut off."""
-    return maximum_filter1d(minimum_filter1d(values, cells), cells)
 
 
 def _span(speeds_mps: Floats) -> str:

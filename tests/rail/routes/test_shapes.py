@@ -5,6 +5,7 @@ import pytest
 
 import simkit as sk
 from simkit import rail
+from simkit.rail.routes.build import _line_speeds_kmh
 from simkit.scene import Scene
 from simkit.view.lifetime import widgets_within
 from tests.rail.routes.drawing import GEOD, geojson, lon_lat, rough_lines, winding, without_loops_m
@@ -100,3 +101,9 @@ def test_named_points_near_the_line_become_stations_and_their_names_stay_text(lo
     shown = "".join(str(getattr(w, "value", "")) for w in widgets_within(dashboard))
     assert "&lt;img" in shown and "<img" not in shown
     dashboard.close()
+
+
+def test_a_fast_district_lies_in_the_same_place_from_either_end():
+    steps = np.repeat([5, 11, 5], [250, 400, 300])  # Into the table of limits, for each 50 m.
+    there, back = (_line_speeds_kmh(each, 47_500, 0) for each in (steps, steps[::-1]))
+    assert there.max() > there.min() and there.tolist() == back[::-1].tolist()
