@@ -79,7 +79,8 @@ class Tile(NamedTuple):
     def meets(self, sections: Ints, rim_m: int) -> np.ndarray:
         """Which of `sections` (n, 3) reach into it in plan, or into a rim of `rim_m` round it."""
         offsets_m = sections[:, ::2] * SECTION - (self.x, self.z)
-        return ((offsets_m + SECTION > -rim_m) & (offsets_m < self.width_m + rim_m)).all(1)
+        along_x, along_z = ((offsets_m + SECTION > -rim_m) & (offsets_m < self.width_m + rim_m)).T
+        return along_x & along_z
 
     def cut_by(self, box: SimBox) -> Cut | None:
         """None if the whole tile is inside `box`. A cell is inside if its middle is."""
