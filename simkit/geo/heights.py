@@ -18,28 +18,28 @@ MAX_CELLS = 200_000_000  # In all: 800 MB, or 15 tiles at one arc second.
 _DEGREE_M = 111_195.0  # On a sphere of the Earth's mean radius.
 _WIDEST_VOID_M = 1500.0  # Farther than this from any measurement, there is no data.
 _ON_THE_EDGE = 1e-6  # Of a cell, for rounding.
+_WGS84 = "EPSG:4326"
 _SWEEPS = 24  # Of averaging over a void, at each size of grid.
 
 
 class Grid:
     """One tile of `heights_m` [row, column], with NaN for a void.
 
-    `map_from_cell` (2, 3) takes (column, row, 1) to the x and y of that measurement in `crs`, a
-    pyproj CRS; with None they are longitude and latitude. The tile ends `rim` cells beyond its
-    outermost measurements.
+    `map_from_cell` (2, 3) takes (column, row, 1) to the x and y of that measurement in `crs`: by
+    default, its longitude and latitude. The tile ends `rim` cells beyond its outermost
+    measurements.
     """
 
     def __init__(
-        self, heights_m: np.ndarray, map_from_cell: Floats, crs: Any = None, rim: float = 0.0
+        self, heights_m: np.ndarray, map_from_cell: Floats, crs: Any = _WGS84, rim: float = 0.0
     ) -> None:
+        from pyproj import CRS, Transformer  # It is slow to import.
+
         self._map_from_cell, self._rim = map_from_cell, rim
         self._cell_from_map = np.linalg.inv([*map_from_cell, (0, 0, 1)])[:2]
         self._last = np.array(heights_m.shape[::-1]) - 1.0
-        self._in_degrees, self._to_map = crs is None or crs.is_geographic, None
-        if crs is not None:
-            from pyproj import Transformer
-
-            self._to_map = Transformer.from_crs("EPSG:4326", crs, always_xy=True)
+        self._in_degrees = CRS(crs).is_geographic
+        self._to_map = Transformer.from_crs(_WGS84, crs, always_xy=True)
         lat_deg, lon_deg = self.degrees(*(self._last / 2 + [(0, 0), (1, 0), (0, 1)]).T)
         east_deg = ((lon_deg[1:] - lon_deg[0] + 180) % 360 - 180) * np.cos(np.radians(lat_deg[0]))
         self.cell_m = np.hypot(east_deg, lat_deg[1:] - lat_deg[0]) * _DEGREE_M  # Along, and down.
@@ -61,14 +61,13 @@ class Grid:
     def degrees(self, columns: Floats, rows: Floats) -> tuple[Floats, Floats]:
         """The latitude and longitude of places given as `columns` and `rows`."""
         x, y = self._map_from_cell @ np.stack([columns, rows, np.ones(len(rows))])
-        if self._to_map is not None:
-            x, y = self._to_map.transform(x, y, direction="INVERSE")
-        return y, x
+        lon_deg, lat_deg = self._to_map.transform(x, y, direction="INVERSE")
+        return lat_deg, lon_deg
 
     def locate(self, lat_deg: Floats, lon_deg: Floats) -> tuple[Floats, Floats]:
         """The tile's nearest (column, row) to each place, and how many metres off that is."""
-        x, y = self._to_map.transform(lon_deg, lat_deg) if self._to_map else (lon_deg, lat_deg)
-        x, y = np.where(np.isfinite([x, y]), [x, y], 1e12)  # What a map cannot show is far off it.
+        on_map = self._to_map.transform(lon_deg, lat_deg)
+        x, y = np.where(np.isfinite(on_map), on_map, 1e12)  # What a map cannot show is far off it.
         if self._in_degrees:  # Some files count from 0 to 360.
             x = x - 360 * np.rint((x - self._map_from_cell[0] @ (*self._last / 2, 1)) / 360)
         cells = self._cell_from_map @ np.stack([x, y, np.ones(len(x))])

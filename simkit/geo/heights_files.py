@@ -148,8 +148,7 @@ def _geotiff(data: bytes, cells_before: int, unit_m: float | None) -> Grid:
         _drop_impossible(heights_m, "pass its unit=, or give it a scale and a no-data value")
         # The transform is of a cell's corner, and its height is that of its middle.
         map_from_cell = map_from_corner @ np.array([(1, 0, 0.5), (0, 1, 0.5), (0, 0, 1)])
-        own_crs = None if crs.to_2d().equals("EPSG:4326", ignore_axis_order=True) else crs.to_2d()
-        return Grid(heights_m, map_from_cell, own_crs, rim=0.5)
+        return Grid(heights_m, map_from_cell, crs.to_2d(), rim=0.5)
     except ProjError:
         raise SimkitError("has a coordinate system that is not tied to the Earth") from None
     except (rasterio.errors.RasterioError, rasterio.errors.CRSError, UnicodeError):
