@@ -1,12 +1,12 @@
 """Builds flat-shaded meshes out of coloured boxes and quads."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from simkit.scene.mesh import Color, Mesh, rgb
-from simkit.scene.shapes import CUBE_CORNERS, CUBE_FACES, quad_indices
+from simkit.scene.shapes import CUBE_CORNERS, CUBE_FACES, quad_indices, unit_normals
 from simkit.space.transforms import Floats, transform_points
 
 
@@ -55,17 +55,15 @@ class MeshBuilder:
 
     def build(self) -> Mesh:
         quads = np.concatenate(self._quads)
-        normals = np.cross(quads[:, 2] - quads[:, 0], quads[:, 3] - quads[:, 1])
-        normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-300)
+        normals = unit_normals(np.cross(quads[:, 2] - quads[:, 0], quads[:, 3] - quads[:, 1]))
         colors = np.rint(np.concatenate(self._colors) * 255).astype(np.uint8)
-        attributes: dict[str, Any] = {
-            "normal": normals.repeat(4, axis=0),
-            "color": colors.repeat(4, axis=0),
-        }
-        return Mesh(quads.reshape(-1, 3), quad_indices(len(quads)), attributes)
+        return Mesh(
+            quads.reshape(-1, 3),
+            quad_indices(len(quads)),
+            {"normal": normals.repeat(4, axis=0), "color": colors.repeat(4, axis=0)},
+        )
 
 
 def placed(poses: Floats, points_m: Floats) -> Floats:
     """Points (..., 3) carried to each of `poses` (n, 4, 4): (n, ..., 3)."""
-    moved = points_m.reshape(-1, 3) @ poses[:, :3, :3].transpose(0, 2, 1) + poses[:, None, :3, 3]
-    return moved.reshape(len(poses), *points_m.shape)
+    return transform_points(poses, points_m.reshape(-1, 3)).reshape(len(poses), *points_m.shape)

@@ -10,9 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from simkit.common import errors, reading
-from simkit.scene import shapes
 from simkit.scene.gltf import read_gltf
 from simkit.scene.obj import read_obj
+from simkit.scene.shapes import (
+    CUBE_CORNERS,
+    CUBE_FACES,
+    QUAD_UV,
+    quad_indices,
+    revolve,
+    vertex_normals,
+)
 from simkit.scene.texture import Texture
 
 Color = str | Sequence[float]
@@ -78,7 +85,7 @@ class Mesh:
             if array.shape[1] < _STANDARD_WIDTHS.get(name, 1):
                 raise errors.SimkitError(f"{name} needs {_STANDARD_WIDTHS[name]} numbers a vertex")
         if not lines and self.attributes.keys() <= {"color", "uv"}:
-            normals = shapes.vertex_normals(self.positions, self.indices)
+            normals = vertex_normals(self.positions, self.indices)
             self.attributes["normal"] = _for_gpu("normal", normals)
         by_axis = np.ascontiguousarray(self.positions.T) if count else np.zeros((3, 1))
         low_m, high_m = by_axis.min(axis=1).astype(float), by_axis.max(axis=1).astype(float)
@@ -92,29 +99,45 @@ class Mesh:
         >>> Mesh.box((2, 1, 4))
         Mesh(24 vertices, 12 triangles)
         """
-        return cls(*shapes.box(_sizes(size_m, 3)))
+        corners_m = (CUBE_CORNERS[CUBE_FACES].reshape(-1, 3) - 0.5) * _sizes(size_m, 3)
+        return cls(corners_m, quad_indices(6), {"uv": np.tile(QUAD_UV, (6, 1))})
 
     @classmethod
     def plane(cls, size_m: ArrayLike = 1.0) -> Self:
         """A rectangle that faces up, with its size along x and z; or a square for one number."""
-        return cls(*shapes.plane(_sizes(size_m, 2)))
+        x_m, back_m = ((QUAD_UV - 0.5) * _sizes(size_m, 2)).T
+        return cls(np.column_stack([x_m, np.zeros(4), -back_m]), quad_indices(1), {"uv": QUAD_UV})
 
     @classmethod
     def sphere(cls, radius_m: float = 1.0, segments: int = 32) -> Self:
         """A ball with `segments` faces round its equator."""
-        return cls(*shapes.sphere(errors.positive("radius_m", radius_m), _segments(segments)))
+        radius_m, segments = errors.positive("radius_m", radius_m), _segments(segments)
+        from_south = np.linspace(0, np.pi, max(segments // 2, 2) + 1)
+        outward = np.column_stack([np.sin(from_south), -np.cos(from_south)])
+        outward[-1, 0] = 0.0
+        return cls(*revolve(outward * radius_m, outward, from_south / np.pi, segments))
 
     @classmethod
     def cylinder(cls, radius_m: float = 1.0, height_m: float = 1.0, segments: int = 32) -> Self:
         """Upright, with `segments` faces round it."""
-        radius_m, height_m = _radius_and_height(radius_m, height_m)
-        return cls(*shapes.cylinder(radius_m, radius_m, height_m, _segments(segments)))
+        return cls._tapered(radius_m, height_m, segments, top_share=1)
 
     @classmethod
     def cone(cls, radius_m: float = 1.0, height_m: float = 1.0, segments: int = 32) -> Self:
         """Tip up, with `segments` faces round it."""
-        radius_m, height_m = _radius_and_height(radius_m, height_m)
-        return cls(*shapes.cylinder(radius_m, 0.0, height_m, _segments(segments)))
+        return cls._tapered(radius_m, height_m, segments, top_share=0)
+
+    @classmethod
+    def _tapered(cls, radius_m: float, height_m: float, segments: int, top_share: float) -> Self:
+        """Closed at both ends. Each rim comes twice, so that its edge is sharp."""
+        radius_m = errors.positive("radius_m", radius_m)
+        height_m = errors.positive("height_m", height_m)
+        bottom, top = (radius_m, -height_m / 2), (radius_m * top_share, height_m / 2)
+        side = np.array([height_m, bottom[0] - top[0]])
+        side /= np.hypot(*side)
+        outline_m = np.array([(0, bottom[1]), bottom, bottom, top, top, (0, top[1])])
+        outward = np.array([(0, -1), (0, -1), side, side, (0, 1), (0, 1)])
+        return cls(*revolve(outline_m, outward, [0, 0, 0, 1, 1, 1], _segments(segments)))
 
     @staticmethod
     def from_obj(path: reading.PathLike) -> "Mesh":
@@ -242,10 +265,6 @@ def _sizes(size_m: ArrayLike, axes: int) -> NDArray[np.float64]:
     sizes_m = errors.vector("size_m", sizes_m if sizes_m.ndim else [sizes_m] * axes, axes)
     errors.positive("size_m", sizes_m.min())
     return sizes_m
-
-
-def _radius_and_height(radius_m: float, height_m: float) -> tuple[float, float]:
-    return errors.positive("radius_m", radius_m), errors.positive("height_m", height_m)
 
 
 def _segments(segments: int) -> int:

@@ -1,6 +1,6 @@
-"""The arrays of the primitive meshes. Each is centred on (0, 0, 0), with y as its axis."""
+"""The arrays that meshes are made of: a cube's faces, an outline turned about y, and normals."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,15 +13,7 @@ CUBE_CORNERS = np.array([(x, y, z) for x in (0, 1) for y in (0, 1) for z in (0, 
 CUBE_FACES = np.array(
     [(3, 7, 6, 2), (0, 4, 5, 1), (5, 4, 6, 7), (0, 1, 3, 2), (1, 5, 7, 3), (4, 0, 2, 6)]
 )
-_QUAD_UV = np.array([(0.0, 0.0), (1.0, 0.0), (1.0, 1.0), (0.0, 1.0)])
-
-
-class Shape(NamedTuple):
-    """The arguments of a Mesh."""
-
-    positions: Floats
-    indices: NDArray[Any]
-    attributes: dict[str, NDArray[Any]]
+QUAD_UV = np.array([(0.0, 0.0), (1.0, 0.0), (1.0, 1.0), (0.0, 1.0)])
 
 
 def quad_indices(count: int) -> NDArray[np.int64]:
@@ -29,35 +21,13 @@ def quad_indices(count: int) -> NDArray[np.int64]:
     return 4 * np.arange(count)[:, None] + np.array([0, 1, 2, 0, 2, 3])
 
 
-def box(size_m: Floats) -> Shape:
-    corners_m = (CUBE_CORNERS[CUBE_FACES].reshape(-1, 3) - 0.5) * size_m
-    return Shape(corners_m, quad_indices(6), {"uv": np.tile(_QUAD_UV, (6, 1))})
+def revolve(
+    outline_m: Floats, outward: Floats, v: ArrayLike, segments: int
+) -> tuple[Floats, NDArray[Any], dict[str, Floats]]:
+    """The arguments of a Mesh: an outline of (radius, y), bottom to top, turned about y.
 
-
-def plane(size_m: Floats) -> Shape:
-    x_m, back_m = ((_QUAD_UV - 0.5) * size_m).T
-    return Shape(np.column_stack([x_m, np.zeros(4), -back_m]), quad_indices(1), {"uv": _QUAD_UV})
-
-
-def sphere(radius_m: float, segments: int) -> Shape:
-    from_south = np.linspace(0, np.pi, max(segments // 2, 2) + 1)
-    outward = np.column_stack([np.sin(from_south), -np.cos(from_south)])
-    outward[-1, 0] = 0.0
-    return _revolve(outward * radius_m, outward, from_south / np.pi, segments)
-
-
-def cylinder(bottom_radius_m: float, top_radius_m: float, height_m: float, segments: int) -> Shape:
-    """Closed at both ends. Each rim comes twice, so that its edge is sharp."""
-    bottom, top = (bottom_radius_m, -height_m / 2), (top_radius_m, height_m / 2)
-    side = np.array([height_m, bottom_radius_m - top_radius_m])
-    side /= np.hypot(*side)
-    outline_m = [(0, bottom[1]), bottom, bottom, top, top, (0, top[1])]
-    outward = [(0, -1), (0, -1), side, side, (0, 1), (0, 1)]
-    return _revolve(np.array(outline_m), np.array(outward), [0, 0, 0, 1, 1, 1], segments)
-
-
-def _revolve(outline_m: Floats, outward: Floats, v: ArrayLike, segments: int) -> Shape:
-    """Turn an outline of (radius, y), bottom to top, about y. The picture's seam is at -z."""
+    Each point has an `outward` normal, and a height `v` in the picture, whose seam is at -z.
+    """
     u = np.linspace(0, 1, segments + 1)
     angle = 2 * np.pi * (u % 1)
 
@@ -72,9 +42,9 @@ def _revolve(outline_m: Floats, outward: Floats, v: ArrayLike, segments: int) ->
     band, off_axis = np.diff(outline_m, axis=0).any(axis=1), outline_m[:, 0] > 0
     lower = np.stack([a, b, c], axis=-1)[band & off_axis[:-1]]
     upper = np.stack([a, c, d], axis=-1)[band & off_axis[1:]]
-    uv = np.stack(np.meshgrid(u, np.asarray(v, np.float64)), axis=-1).reshape(-1, 2)
+    uv = np.stack(np.meshgrid(u, v), axis=-1).reshape(-1, 2)
     attributes = {"normal": turned(outward), "uv": uv}
-    return Shape(turned(outline_m), np.concatenate([lower, upper]), attributes)
+    return turned(outline_m), np.concatenate([lower, upper]), attributes
 
 
 def vertex_normals(positions_m: NDArray[Any], indices: NDArray[Any]) -> Floats:
@@ -82,5 +52,10 @@ def vertex_normals(positions_m: NDArray[Any], indices: NDArray[Any]) -> Floats:
     a, b, c = positions_m.astype(np.float64)[indices.reshape(-1, 3).T]
     faces = np.cross(b - a, c - a).repeat(3, axis=0)
     sums = np.column_stack([np.bincount(indices, axis, len(positions_m)) for axis in faces.T])
-    length = np.linalg.norm(sums, axis=1, keepdims=True)
-    return np.where(length > 0, sums / np.maximum(length, 1e-300), (0.0, 1.0, 0.0))
+    return unit_normals(sums)
+
+
+def unit_normals(normals: NDArray[Any]) -> Floats:
+    """`normals` (n, 3), each of length 1. One that has no length points up."""
+    length = np.linalg.norm(normals, axis=1, keepdims=True)
+    return np.where(length > 0, normals / np.maximum(length, 1e-300), (0.0, 1.0, 0.0))
