@@ -19,8 +19,9 @@ from simkit.common import formats, reading
 from simkit.common.errors import SimkitError, brief
 from simkit.common.wording import listing
 from simkit.scene.obj import MAX_FILE_BYTES, Arrays, Look, offset_of
-from simkit.scene.shapes import vertex_normals
+from simkit.scene.shapes import unit_normals, vertex_normals
 from simkit.scene.texture import Texture
+from simkit.space.transforms import transform_points
 
 MAX_TRIANGLES = 3_000_000  # Of all its nodes: a small file may place one mesh many times.
 MAX_NODES = 50_000
@@ -69,8 +70,8 @@ class _Model:
 
     def __init__(self, header: Any, chunk: bytes, start: Path, folder: Path) -> None:
         self._header, self._start, self._folder = header, start, folder
-        # The last stands for "none", whose number is -1.
-        self._materials: list[Any] = [*header.get("materials", ()), {}]
+        # The last is for faces that name none. All that it leaves out is as in a plain Material.
+        self._materials = [*map(_in_one_level, header.get("materials", ())), {}]
         self.lost: dict[str, None] = {}
         self._textures: dict[tuple[int, bool, bool], Texture] = {}
         self._buffers: list[bytes] = []
@@ -88,7 +89,7 @@ class _Model:
             if len((mesh := scene.geometry[name]).faces):
                 arrays = _placed(mesh, model_from_node)
                 cube = tuple(np.rint(arrays["position"].mean(axis=0) / _NEIGHBOURHOOD_M))
-                key = ("",) if bare else (mesh.visual.material.name, cube, *arrays)
+                key = (-1,) if bare else (int(mesh.visual.material.name), cube, *arrays)
                 groups[key].append(arrays)
         if not groups:
             raise SimkitError("has no faces")
@@ -106,8 +107,8 @@ class _Model:
             "buffers": [{"uri": name} for name in buffers],
             "bufferViews": header["bufferViews"],
             "accessors": header["accessors"],
-            # A material's name only carries its number through. The last is for "none".
-            "materials": [{"name": str(n)} for n in (*range(len(self._materials) - 1), "")],
+            # A material's name only carries its number through.
+            "materials": [{"name": str(n)} for n in range(len(self._materials))],
             "meshes": [{"primitives": self._faces(mesh, bare)} for mesh in header["meshes"]],
             "nodes": [{key: node[key] for key in kept if key in node} for node in nodes],
             "scenes": [(header.get("scenes") or every_root)[header.get("scene", 0)]],
@@ -125,8 +126,7 @@ class _Model:
                 continue
             material, names = primitive.get("material", -1), {"_normal": "NORMAL"}
             if not bare:
-                picture = self._paint(material).get("baseColorTexture", {})
-                uv = _uv_transform(picture).get("texCoord", picture.get("texCoord", 0))
+                uv = _picture_of(self._materials[material]).get("texCoord", 0)
                 names |= {"_color": "COLOR_0", "_uv": f"TEXCOORD_{uv}"}
             attributes = {ours: given[name] for ours, name in names.items() if name in given}
             attributes["POSITION"] = given["POSITION"]
@@ -139,12 +139,12 @@ class _Model:
             primitives.append(dict(indices, attributes=attributes, mode=mode, material=material))
         return primitives
 
-    def _part(self, material: str, group: list[Arrays]) -> tuple[Arrays, Look]:
+    def _part(self, material: int, group: list[Arrays]) -> tuple[Arrays, Look]:
         firsts = np.cumsum([0, *(len(arrays["position"]) for arrays in group)])
         faces = [arrays.pop("faces") + first for arrays, first in zip(group, firsts, strict=False)]
         joined = {name: np.vstack([arrays[name] for arrays in group]) for name in group[0]}
         positions_m = joined.pop("position")
-        look = self._look(int(material), joined) if material else {}
+        look = self._look(self._materials[material], joined)
         if "uv" in joined:
             joined["uv"] = joined["uv"] * (1, -1) + (0, 1)  # glTF counts down from the top.
         if "color" in joined:
@@ -153,30 +153,22 @@ class _Model:
         mesh = {"indices": np.vstack(faces), "attributes": joined, "offset_m": offset_m}
         return {"positions": positions_m - offset_m, **mesh}, look
 
-    def _paint(self, material: int) -> dict[str, Any]:
-        """The colour and the picture of a material, also as older exporters name them."""
-        given = self._materials[material]
-        older = given.get("extensions", {}).get("KHR_materials_pbrSpecularGlossiness", {})
-        renamed = {key.replace("diffuse", "baseColor"): value for key, value in older.items()}
-        return renamed | given.get("pbrMetallicRoughness", {})
-
-    def _look(self, material: int, attributes: Arrays) -> Look:
+    def _look(self, given: Any, attributes: Arrays) -> Look:
         """The arguments of a Material. The "uv" in `attributes` are moved as it says."""
-        given, paint = self._materials[material], self._paint(material)
-        *color, alpha = np.clip(paint.get("baseColorFactor", (1, 1, 1, 1)), 0, 1)
+        rgba = np.clip(given.get("baseColorFactor", (1, 1, 1, 1)), 0, 1)
         mode = given.get("alphaMode", "OPAQUE")
         look = {
-            "color": _as_shown(np.array(color)),
-            "opacity": float(alpha) if mode == "BLEND" else 1.0,
+            "color": _as_shown(rgba[:3]),
+            "opacity": float(rgba[3]) if mode == "BLEND" else 1.0,
             "blended": mode == "BLEND",
             "two_sided": bool(given.get("doubleSided")),
             "shader": "unlit" if "KHR_materials_unlit" in given.get("extensions", ()) else "lit",
         }
-        if (picture := paint.get("baseColorTexture")) and "uv" in attributes:
-            moved = _uv_transform(picture)
-            cos, sin = np.cos(moved.get("rotation", 0)), np.sin(moved.get("rotation", 0))
-            turned = attributes["uv"] * moved.get("scale", 1) @ np.array([(cos, -sin), (sin, cos)])
-            attributes["uv"] = turned + moved.get("offset", 0)
+        if (picture := _picture_of(given)) and "uv" in attributes:
+            angle_rad = picture.get("rotation", 0)
+            cos, sin = np.cos(angle_rad), np.sin(angle_rad)
+            turned = attributes["uv"] * picture.get("scale", 1) @ [(cos, -sin), (sin, cos)]
+            attributes["uv"] = turned + picture.get("offset", 0)
             try:
                 look["texture"] = self._texture(picture["index"], mode != "OPAQUE")
             except SimkitError as error:
@@ -190,17 +182,17 @@ class _Model:
         texture = header["textures"][number]
         sampler = header["samplers"][texture["sampler"]] if "sampler" in texture else {}
         forms = texture, *texture.get("extensions", {}).values()  # Such as a WebP.
-        source = next(form for form in forms if "source" in form)
-        key = source["source"], sampler.get("magFilter") != _NEAREST, has_holes
-        if key not in self._textures:
-            if "uri" in (image := header["images"][source["source"]]):
+        source = next(form["source"] for form in forms if "source" in form)
+        smooth = sampler.get("magFilter") != _NEAREST
+        if (key := (source, smooth, has_holes)) not in self._textures:
+            if "uri" in (image := header["images"][source]):
                 data = self._fetch(image["uri"])
             else:
                 view = header["bufferViews"][image["bufferView"]]
                 data = self._buffers[view["buffer"]][view.get("byteOffset", 0) :]
                 data = data[: view["byteLength"]]
-            pixels = Texture.from_bytes(data, f"picture {key[0]}").pixels
-            self._textures[key] = Texture(pixels if has_holes else pixels[..., :3], key[1])
+            pixels = Texture.from_bytes(data, f"picture {source}").pixels
+            self._textures[key] = Texture(pixels if has_holes else pixels[..., :3], smooth)
         return self._textures[key]
 
     def _fetch(self, uri: str) -> bytes:
@@ -231,14 +223,15 @@ def _check(header: Any) -> None:
         )
     corners, placed = 0, len(nodes)
     for number, mesh in enumerate(header["meshes"]):
+        copies = max(uses[number], 1)  # One that no node uses is unpacked all the same.
         for primitive in mesh["primitives"]:
             if primitive.get("mode") == _FAN:
                 raise SimkitError("has fans of triangles, which are not read; export triangles")
             used = *primitive["attributes"].values(), primitive.get("indices")
             most = max(abs(accessors[n]["count"]) for n in used if n is not None)
             each = 3 if primitive.get("mode") == _STRIP else 1
-            corners += each * most * max(uses[number], 1)
-            placed += max(uses[number], 1)
+            corners += each * most * copies
+            placed += copies
     _check_size("triangles", corners // 3, MAX_TRIANGLES)
     _check_size("nodes and primitives", placed, MAX_NODES)
     _check_size("values", sum(abs(each["count"]) for each in accessors), 10 * MAX_TRIANGLES)
@@ -261,7 +254,7 @@ def _check_size(what: str, number: int, limit: int) -> None:
 def _placed(mesh: Any, model_from_node: np.ndarray) -> Arrays:
     """The vertices and faces of a trimesh `mesh` in the model's own space, in float64."""
     turn, faces = model_from_node[:3, :3], np.array(mesh.faces)
-    arrays = {"position": np.array(mesh.vertices) @ turn.T + model_from_node[:3, 3]}
+    arrays = {"position": transform_points(model_from_node, mesh.vertices)}
     for name, values in mesh.vertex_attributes.items():
         full = np.iinfo(values.dtype).max if values.dtype.kind in "iu" else 1
         arrays[name.removeprefix("_")] = values[:, :3] / full
@@ -275,12 +268,20 @@ def _placed(mesh: Any, model_from_node: np.ndarray) -> Arrays:
         arrays = {name: values[faces.ravel()] for name, values in arrays.items()}
         faces = np.arange(faces.size).reshape(-1, 3)
         normals = vertex_normals(arrays["position"], faces.ravel())
-    lengths = np.linalg.norm(normals, axis=1, keepdims=True)
-    return arrays | {"normal": normals / np.where(lengths > 0, lengths, 1), "faces": faces}
+    return arrays | {"normal": unit_normals(normals), "faces": faces}
 
 
-def _uv_transform(picture: dict[str, Any]) -> dict[str, Any]:
-    return picture.get("extensions", {}).get("KHR_texture_transform", {})
+def _in_one_level(material: dict[str, Any]) -> dict[str, Any]:
+    """`material`, with its colour and picture among its own keys. Older exporters say "diffuse"."""
+    older = material.get("extensions", {}).get("KHR_materials_pbrSpecularGlossiness", {})
+    renamed = {key.replace("diffuse", "baseColor"): value for key, value in older.items()}
+    return renamed | material.get("pbrMetallicRoughness", {}) | material
+
+
+def _picture_of(material: dict[str, Any]) -> dict[str, Any]:
+    """Which picture it has, which "uv" that lies on, and how they are moved. Empty for none."""
+    picture = material.get("baseColorTexture", {})
+    return picture | picture.get("extensions", {}).get("KHR_texture_transform", {})
 
 
 def _as_shown(light: np.ndarray) -> np.ndarray:

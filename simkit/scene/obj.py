@@ -10,7 +10,7 @@ import functools
 import itertools
 import re
 import warnings
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -74,19 +74,15 @@ def read_obj(path: Path, folder: Path, bare: bool) -> list[tuple[Arrays, Look]]:
     if not corners:
         raise SimkitError(f'{path.name}: has no faces (lines such as "f 1 2 3")')
 
-    positions_m, uvs, normals, shades = (
-        np.array(v),
-        np.array(vt),
-        np.array(vn),
-        np.ones((len(v), 3)),
-    )
+    positions_m, uvs, normals = map(np.array, (v, vt, vn))
+    shades, has_uv = np.ones_like(positions_m), len(vt) > 1
     # Subtract, then narrow. One offset for all the parts, so that they round alike at seams.
     offset_m = offset_of(positions_m[[c[0] for group in corners.values() for c in group]])
     positions_m -= offset_m
     if colors:  # From 0 to 1, or to 255.
         given = np.array(list(colors.values()))
         shades[list(colors)] = np.clip(given / 255 if given.max() > 1.01 else given, 0, 1)
-    looks = [{}] if bare else _looks(path, folder, libraries, list(corners), len(vt) > 1)
+    looks = [{}] if bare else _looks(path, folder, libraries, list(corners), has_uv)
     parts = []
     for group, look in zip(corners.values(), looks, strict=True):
         position, uv, normal = np.array(group).T
@@ -96,7 +92,7 @@ def read_obj(path: Path, folder: Path, bare: bool) -> list[tuple[Arrays, Look]]:
         vertices = np.column_stack([position, uv, facing])
         _, kept, indices = np.unique(vertices, axis=0, return_index=True, return_inverse=True)
         attributes: Arrays = {"normal": facing[kept]}
-        if len(vt) > 1:
+        if has_uv:
             attributes["uv"] = uvs[uv[kept]] * look.pop("-s", 1) + look.pop("-o", 0)
         if colors:
             attributes["color"] = np.rint(shades[position[kept]] * 255).astype(np.uint8)
@@ -161,22 +157,23 @@ def _cut(corners_m: list[list[float]]) -> list[int]:
     planes = itertools.permutations(range(3), 2)
     flat = max(([complex(p[i], p[j]) for p in corners_m] for i, j in planes), key=area)
     triangles: list[int] = []
-    left, n, misses, straight = list(range(count)), 0, 0, -1e-6 * area(flat)
+    left, misses, straight = deque(range(count)), 0, -1e-6 * area(flat)
     dents = [b for b in left if _turn(flat[b - 1], flat[b], flat[(b + 1) % count]) < straight]
     if dents and count > MAX_CONCAVE_CORNERS:
         raise SimkitError(
             f"a concave face may have {MAX_CONCAVE_CORNERS} corners, not {count}; export triangles"
         )
     while dents and 3 < len(left) > misses:
-        n %= len(left)
-        ear = left[n - 1], left[n], left[(n + 1) % len(left)]
+        ear = left[-1], left[0], left[1]
         if is_ear(*ear):
             triangles += ear
-            del left[n]
+            left.popleft()
             misses = 0
         else:
-            n, misses = n + 1, misses + 1
-    return triangles + [c for k in range(2, len(left)) for c in (left[0], left[k - 1], left[k])]
+            left.rotate(-1)
+            misses += 1
+    hub, *rim = left
+    return triangles + [corner for edge in itertools.pairwise(rim) for corner in (hub, *edge)]
 
 
 def _turn(a: complex, b: complex, c: complex) -> float:
