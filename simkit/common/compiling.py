@@ -9,7 +9,6 @@ with each package that this builds on.
 import functools
 import os
 import re
-import sys
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -57,20 +56,13 @@ def _read(package: str) -> tuple[int, set[str]]:
 
 def lasting_folder() -> Path | None:
     """The first of numba's places that can be written to: the chosen, the package's, the user's."""
+    from numba.misc.appdirs import user_cache_dir
+
     chosen = os.environ.get("NUMBA_CACHE_DIR")
-    for folder in (chosen, PACKAGE / "__pycache__", _user_cache()):
+    for folder in (chosen, PACKAGE / "__pycache__", user_cache_dir("numba", appauthor=False)):
         if folder and _is_writable(Path(folder)):
             return Path(str(folder).removesuffix("__pycache__"))
     return None
-
-
-def _user_cache() -> Path:
-    home = Path(os.path.expanduser("~"))  # noqa: PTH111 (pathlib raises where there is no home)
-    if sys.platform == "win32":
-        return Path(os.environ.get("LOCALAPPDATA", home), "numba")
-    if sys.platform == "darwin":
-        return home / "Library/Caches/numba"
-    return Path(os.environ.get("XDG_CACHE_HOME", home / ".cache"), "numba")
 
 
 def _is_writable(folder: Path) -> bool:
