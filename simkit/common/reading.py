@@ -75,6 +75,15 @@ def read_bytes(path: Path, limit_bytes: int) -> bytes:
         return path.read_bytes()
 
 
+def first_bytes(path: Path) -> bytes:
+    """Enough of a file to tell its kind. There are none if it is no file, or cannot be read."""
+    with contextlib.suppress(OSError, UnicodeError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(formats.HEAD_BYTES)
+    return b""
+
+
 @contextlib.contextmanager
 def _explained(path: Path) -> Iterator[None]:
     try:

@@ -51,15 +51,9 @@ def open_simulation(source: Any = None, **building: Any) -> Simulation:
 
 def _reader_for(path: reading.PathLike) -> Any:
     file = reading.as_path(path)
-    if os.path.isdir(file):  # noqa: PTH112 (pathlib raises on a name that is too long)
-        return load_route
-    reading.file_status(file)
-    try:
-        with file.open("rb") as opened:
-            head = opened.read(formats.HEAD_BYTES)
-    except OSError:  # Left for the reader to explain.
-        return load_route
+    head = reading.first_bytes(file)
+    if not head or formats.of_bytes(head):
+        return load_route  # It reads folders and binary files, and explains what it cannot read.
     # A letter may be cut in two at the end, but only the keys matter.
     kind = formats.of_text(head.decode(reading.encoding_of(head), "ignore"), file.name)
-    readers = {"saved": Simulation.load, "scene": GameWorld.load}
-    return load_route if formats.of_bytes(head) else readers.get(kind, load_route)
+    return {"saved": Simulation.load, "scene": GameWorld.load}.get(kind, load_route)

@@ -1,6 +1,5 @@
 """Saves a simulation as one JSON file, from which it continues bit for bit."""
 
-import contextlib
 import json
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -68,11 +67,7 @@ def _refuse_to_replace_another_kind(path: Path) -> None:
     """The likeliest slip is the name of the scene file that the world came from."""
     if path.suffix.lower() in (".yaml", ".yml"):
         raise SimkitError(f"{path.name} is a scene file's name; a saved simulation's ends in .json")
-    head = b""
-    with contextlib.suppress(OSError):  # Writing will meet it too, and explain it.
-        if path.is_file():
-            with path.open("rb") as old:
-                head = old.read(_HEAD_BYTES)
+    head = reading.first_bytes(path)[:_HEAD_BYTES]  # If it cannot be read, writing explains why.
     if head and catalog.SAVED_FORMAT.encode() not in head:
         raise SimkitError(
             f"{path.name} was not replaced, because it is not a saved simulation; "
