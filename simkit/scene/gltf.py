@@ -27,7 +27,7 @@ MAX_TRIANGLES = 3_000_000  # Of all its nodes: a small file may place one mesh m
 MAX_NODES = 50_000
 MAX_TEXTURE_BYTES = 256 * 2**20
 _NEIGHBOURHOOD_M = 2048.0  # What lies in one such cube shares a float64 offset.
-_TRIANGLES, _STRIP, _FAN, _NEAREST = 4, 5, 6, 9728  # OpenGL's numbers.
+_TRIANGLES, _STRIP, _FAN, _FLOAT, _NEAREST = 4, 5, 6, 5126, 9728  # OpenGL's numbers.
 # Extensions that a file may require, since they change no shape or are read here.
 _HARMLESS = ("KHR_materials", "KHR_lights", "KHR_texture", "EXT_texture", "KHR_mesh_quantization")
 _MOVING = ("EXT_mesh_gpu_instancing", "CESIUM_RTC")  # Without these, things would be misplaced.
@@ -133,8 +133,12 @@ class _Model:
             indices = {"indices": primitive["indices"]} if "indices" in primitive else {}
             for number in (*attributes.values(), *indices.values()):
                 accessor = self._header["accessors"][number]
-                is_scaled = number == given["POSITION"] and accessor.get("normalized")
-                if is_scaled or "sparse" in accessor or "bufferView" not in accessor:
+                # Whole numbers are read as metres in a position, and as fractions in a "uv".
+                is_fraction = accessor.get("normalized", False)
+                is_packed = number == given["POSITION"] and is_fraction
+                if number == attributes.get("_uv") and accessor["componentType"] != _FLOAT:
+                    is_packed = not is_fraction
+                if is_packed or "sparse" in accessor or "bufferView" not in accessor:
                     raise SimkitError("has sparse or packed vertices; export it uncompressed")
             primitives.append(dict(indices, attributes=attributes, mode=mode, material=material))
         return primitives

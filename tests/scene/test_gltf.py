@@ -39,6 +39,7 @@ def header(attributes=("POSITION",), primitive=(), **changes):
         ],
         "accessors": [
             {"bufferView": n, "componentType": kind, "count": 3, "type": f"VEC{array.shape[1]}"}
+            | {"normalized": array.dtype.kind == "u"}
             for n, (array, kind) in enumerate(ARRAYS.values())
         ],
         "meshes": [{"primitives": [own]}],
@@ -158,3 +159,10 @@ def test_a_scene_file_takes_a_model_whole_or_as_a_bare_mesh(tmp_path):
         assets = sk.GameWorld.load(tmp_path / "a.yaml").assets
     for mesh in (assets["a"].parts[0][0], assets["b"]):
         assert (2 * mesh.bounds_m[1]).tolist() == [2, 1, 0]
+
+
+def test_texture_coordinates_in_whole_numbers_are_refused_and_not_misread(load):
+    model = header(("POSITION", "TEXCOORD_0"))
+    model["accessors"][2]["normalized"] = False
+    with pytest.raises(sk.SimkitError, match="packed vertices"):
+        load(model)
