@@ -79,10 +79,10 @@ class _Pickler(cloudpickle.Pickler):
         return super().reducer_override(thing)
 
     def _class_or_module(self, thing: Any) -> Any:
-        """Unless it leads to the world it is shared, so `isinstance` and `==` work across both."""
+        """Share it where that is safe, so that `isinstance` and `==` work across both copies."""
         if thing is type:
             return NotImplemented
-        if not (self._runs and _is_users(thing) and _leads_to(thing, self._world)):
+        if not (self._runs and _is_users(thing) and _is_part_of_the_run(thing, self._world)):
             return self._share(thing)
         if inspect.ismodule(thing):
             return types.ModuleType, (thing.__name__,), _members(thing)
@@ -116,6 +116,19 @@ def _members(thing: Any) -> dict[str, Any]:
 def _set_members(kind: type, members: dict[str, Any]) -> None:
     for name, member in members.items():
         setattr(kind, name, member)
+
+
+def _is_part_of_the_run(thing: Any, world: Scene) -> bool:
+    """Whether a class or a module is a system's own, holds only variables, or leads to `world`."""
+    if any(thing in type(getattr(each, "__self__", each)).__mro__ for each in world.systems):
+        return True
+    is_plain = inspect.ismodule(thing) or thing.__bases__ == (object,)
+    members = _members(thing)
+    only_variables = any(not name.startswith("__") for name in members) and not any(
+        map(inspect.isroutine, members.values())
+    )
+    is_a_record = is_plain and only_variables and thing not in world.attached_types
+    return is_a_record or _leads_to(thing, world)
 
 
 def _leads_to(start: Any, world: Scene) -> bool:

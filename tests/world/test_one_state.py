@@ -87,6 +87,34 @@ def test_a_copy_is_independent_however_a_system_names_its_entity(way, home, tmp_
     assert [ball.get(names["Mark"]).pushes for ball in balls] == [2, 5, 3]
 
 
+TALLIES = {
+    "a class": "class Tally: n = 0\ndef system(tick): Tally.n += 1\ncount = lambda: Tally.n",
+    "a module": (
+        "import types\nm = types.ModuleType('m')\nm.seen = []\n"
+        "system = lambda tick: m.seen.append(1)\ncount = lambda: len(m.seen)"
+    ),
+    "a list that an object fills": (
+        "class Ear:\n def __call__(self, tick): heard.append(1)\n"
+        "system, count = Ear(), lambda: len(heard)"
+    ),
+    "a system's base class": (
+        "class Base:\n n = 0\n def hear(self, tick): Base.n += 1\n"
+        "class Ear(Base): pass\nsystem, count = Ear().hear, lambda: Base.n"
+    ),
+}
+
+
+@pytest.mark.parametrize("way", TALLIES)
+def test_a_copy_keeps_its_own_count_though_that_does_not_lead_to_the_world(way):
+    exec(NOTEBOOK + TALLIES[way], names := {"__name__": "__main__"})
+    sim = names["sim"]
+    sim.world.add_system(names["system"])
+    sim.step(2)
+    (other := sim.copy()).step(5)
+    assert names["count"]() == 2
+    assert other.focus.get(names["Mark"]) == names["Mark"]()
+
+
 def test_a_component_whose_method_names_the_world_is_still_found_by_its_class_in_a_copy():
     names = {"__name__": "__main__"}
     exec(NOTEBOOK + "class Leash:\n def pull(self): push_the_ball()\nball.add(Leash())", names)
