@@ -20,7 +20,7 @@ from simkit.common.compiling import kernel, lean_kernel
 from simkit.voxels.addressing import Face
 from simkit.voxels.bits import ROW, above, copy_row, count_bits, equal, from_one_to, lowest_bit
 from simkit.voxels.blocks import LAST_CUBE, LAST_LIQUID, LAST_OPAQUE, Bytes
-from simkit.voxels.occlusion import unjoin_unequal_shades
+from simkit.voxels.occlusion import shaded_joins
 from simkit.voxels.quads import BLOCK, DIAGONALS, FACE, QUAD_FIELDS, Quads, refuse_too_many
 
 Masks = NDArray[np.int64]
@@ -75,11 +75,8 @@ def greedy_quads(
         shows, joins = masks[:7], masks[7:]
         faces = _find_faces(flat, place, waves, opaque, shows, joins, listed, counts)
         refuse_too_many(sum(map(len, found)) + faces)
-        if occlusion:  # Shades differ from face to face, so each needs its own two masks.
-            joins = joins[np.ravel(_MERGE_AXES)]
-            for face, axes in enumerate(_MERGE_AXES):
-                pair = joins[2 * face], joins[2 * face + 1]
-                unjoin_unequal_shades(padded, flat, x0, face, shows[face], axes, pair)
+        if occlusion:
+            joins = shaded_joins(padded, flat, x0, shows, joins, _MERGE_AXES)
         quads = np.empty((faces, QUAD_FIELDS), np.int32)
         count = _merge(flat, place, listed, counts, shows, joins, quads.ravel().view(np.int64))
         if highest_id > LAST_LIQUID and shows[_PLANTS].any():

@@ -1,6 +1,7 @@
 """Ambient occlusion: a face's corner is darker for each opaque block that stands around it."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,19 +27,17 @@ def shade_corners(padded: Bytes, quads: Quads, indices: NDArray[np.uint32], pain
     _shade(padded.ravel(), *_steps(padded.shape), quads, indices, paint)
 
 
-def unjoin_unequal_shades(
-    padded: Bytes,
-    flat: Bytes,
-    x0: int,
-    face: int,
-    shows: Ints,
-    axes: tuple[int, int],
-    joins: tuple[Ints, Ints],
-) -> None:
-    """For the tuned mesher: unjoin each face from the one before it, if their shades differ."""
+def shaded_joins(padded: Bytes, flat: Bytes, x0: int, shows: Ints, joins: Ints, axes: Any) -> Ints:
+    """The tuned mesher's `joins`, less those between faces whose shades differ.
+
+    Shades differ from face to face, so each gets two masks of its own, one for each of its `axes`.
+    """
     strides, around = _steps(padded.shape)
-    shades = np.zeros((len(shows), 8), np.int64)
-    _unjoin(flat, strides, around[face], x0, shows, shades, axes, joins)
+    own = joins.take(axes, axis=0)
+    for face in range(6):
+        shades = np.zeros((shows.shape[1], 8), np.int64)
+        _unjoin(flat, strides, around[face], x0, shows[face], shades, axes[face], own[face])
+    return own.reshape(12, -1)
 
 
 @lru_cache(maxsize=16)
@@ -87,7 +86,7 @@ def _unjoin(
     shows: Ints,
     shades: Ints,
     axes: tuple[int, int],
-    joins: tuple[Ints, Ints],
+    joins: Ints,
 ) -> None:
     """`_shade`'s sums for 64 faces at once.
 
@@ -112,4 +111,4 @@ def _unjoin(
             before = max(row - (layer if axes[n] == 1 else 1), 0)
             for k in range(8):
                 other = shades[row, k] << 1 if axes[n] == 0 else shades[before, k]
-                joins[n][row] &= ~(shades[row, k] ^ other)
+                joins[n, row] &= ~(shades[row, k] ^ other)

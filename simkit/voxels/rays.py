@@ -35,8 +35,8 @@ def raycast(
     direction: ArrayLike,
     max_distance_m: float,
 ) -> Hit | None:
-    start_m = errors.vector("origin_m", origin_m)
-    x, y, z = cell = cell_at("origin_m", start_m).tolist()
+    origin = errors.vector("origin_m", origin_m).tolist()
+    cell = cell_at("origin_m", origin).tolist()
     heading = errors.vector("direction", direction).tolist()
     max_distance_m = errors.within("max_distance_m", max_distance_m, 0, MAX_RAY_M)
     if not any(heading):
@@ -46,24 +46,20 @@ def raycast(
     heading = [math.ldexp(part, -exponent) for part in heading]
     length = math.hypot(*heading)
 
-    if _STOPS[block := id_at(x, y, z)]:
-        return Hit((x, y, z), BLOCKS[block], None, None, 0.0)
-
-    origin = start_m.tolist()
-
     def leaves_at(axis: int) -> float:
         """When the ray meets the cell's far wall. Worked out afresh, so no error piles up."""
         wall = cell[axis] + (heading[axis] > 0)
         return abs((wall - origin[axis]) / heading[axis]) if heading[axis] else math.inf
 
     times = [leaves_at(axis) for axis in range(3)]
-    while (time := min(times)) * length <= max_distance_m:
-        axis = times.index(time)
-        before = x, y, z
-        cell[axis] += 1 if heading[axis] > 0 else -1
+    time, face, before = 0.0, None, None
+    while time * length <= max_distance_m:
         x, y, z = cell
         if _STOPS[block := id_at(x, y, z)]:
-            face = _ENTERED[axis][heading[axis] > 0]
             return Hit((x, y, z), BLOCKS[block], face, before, time * length)
+        time = min(times)
+        axis = times.index(time)
+        face, before = _ENTERED[axis][heading[axis] > 0], (x, y, z)
+        cell[axis] += 1 if heading[axis] > 0 else -1
         times[axis] = leaves_at(axis)
     return None
