@@ -75,7 +75,7 @@ class Diagnosis:
         """Those that the verdict is held to, by the names of `diagnose`'s arguments."""
         needs = self.advice.needs
         judged = {f"max_{k}": most for k, most in needs.tolerances.items() if k != "speed_error"}
-        return vars(needs.screen) | judged
+        return {name: float(value) for name, value in vars(needs.screen).items()} | judged
 
     @property
     def number_type(self) -> str | None:

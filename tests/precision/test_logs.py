@@ -294,3 +294,9 @@ def test_the_command_serves_ci(tmp_path, capsys):
     LOG.to_csv(path, index=False)
     assert cli.main(["diagnose", path, "--check", "--nearest-m", "100"]) == 0
     assert "100 m from the eye" in " ".join(capsys.readouterr().out.split())
+
+
+def test_tolerances_that_are_numpys_numbers_go_into_the_json():
+    found = diagnose(LOG, height_px=np.int64(720), nearest_m=np.float32(2))
+    tolerances = json.loads(found.to_json())["tolerances"]
+    assert (tolerances["height_px"], tolerances["nearest_m"]) == (720, 2)
