@@ -9,6 +9,7 @@ import numpy as np
 from simkit.common.wording import length
 from simkit.precision.floats import spacing
 from simkit.precision.logs import grids
+from simkit.precision.logs.grids import remainder
 from simkit.space.transforms import Floats
 
 _PAUSE = 10  # Times the usual gap between rows.
@@ -85,7 +86,7 @@ class Body:
             scaled = [grids.examine(axis * 100, row_hz) for axis in logged.T]
             # But a lattice of 2^-n metres, less 0.9 m, is on the grid of centimetres as well.
             counts = np.diff(logged[:1000], axis=0).T * 2**14
-            astray = np.abs(counts - np.rint(counts)).mean(axis=1)
+            astray = remainder(counts).mean(axis=1)
             if any(each.on_grid and off > 0.02 for each, off in zip(scaled, astray, strict=True)):
                 digits = [each._replace(why=f"in centimetres, {each.why}") for each in scaled]
                 logged, unit_m = logged * 100, 0.01
@@ -226,7 +227,7 @@ def clock_of(times_s: Floats) -> Clock:
 
 def tidy_hz(rate_hz: float, doubt: float) -> float:
     """`rate_hz`, made whole if it is within the share `doubt` of being so."""
-    near = abs(rate_hz - round(rate_hz)) <= rate_hz * min(max(doubt, 1e-4), 0.02)
+    near = remainder(rate_hz) <= rate_hz * min(max(doubt, 1e-4), 0.02)
     return float(round(rate_hz) if near else rate_hz)
 
 
@@ -255,7 +256,7 @@ def float32_clock(times_s: Floats) -> tuple[float, bool]:
         return (step_s if on_grid is None and step_s <= least_s + blur_s else 0.0), False
     # Any clock that ticks at 64 Hz, or in quarters of a second, keeps to float32's grid.
     round_s = min(2.0 ** round(math.log2(least_s)), grids.ROUND_GRID)
-    is_round = (np.abs(gaps_s - np.rint(gaps_s / round_s) * round_s) <= 1.01 * blur_s).all()
+    is_round = (remainder(gaps_s, round_s) <= 1.01 * blur_s).all()
     if not is_round or (round_s <= step_s and np.ptp(gaps_s) > 2.01 * blur_s):
         return step_s, True
     return step_s, False
@@ -311,7 +312,7 @@ def _find_judder(body: Body, timed: bool) -> Judder | None:
     ticks_m, counts = ticks_m[rows - 1], around_m[rows - 1] / ticks_m[rows - 1]
     extra_m = steps_m[rows] - (steps_m[rows - 1] + steps_m[rows + 1]) / 2
     slack = np.minimum(0.05 + 2 * (counts + 1) * quanta_m[rows - 1] / ticks_m, 0.15)
-    alike = (np.abs(counts - np.rint(counts)) <= slack) & (lengths(extra_m) < 1.05 * ticks_m)
+    alike = (remainder(counts) <= slack) & (lengths(extra_m) < 1.05 * ticks_m)
     if alike.mean() < 0.7:
         return None
     rows, ticks_m, extra_m = rows[alike], ticks_m[alike], np.abs(extra_m[alike])
@@ -322,7 +323,7 @@ def _find_judder(body: Body, timed: bool) -> Judder | None:
     tick_hz, keeps_time = _tick_rate(body, rows, ticks_m, counts.max())
     doubtful = not keeps_time and _may_be_rounding(steps_m, rows, extra_m, quanta_m[rows - 1])
     power = math.log2(np.median(extra_m.max(axis=1)))
-    if doubtful and abs(power - round(power)) < 0.02:  # It is float32's own step.
+    if doubtful and remainder(power) < 0.02:  # It is float32's own step.
         return None
     worst = ticks_m.argmax()
     return Judder(
@@ -352,10 +353,10 @@ def _tick_rate(body: Body, rows: Any, ticks_m: Floats, most: float) -> tuple[flo
     rate_hz, start = np.polyfit(times_s, total, 1)
     # An engine keeps to its rate, which is a whole number such as 30, 50 or 64.
     steady = np.abs(total - start - rate_hz * times_s).max() < 1.5
-    whole = abs(rate_hz - round(rate_hz)) < max(0.3 / times_s[-1], 1e-3)
+    whole = remainder(rate_hz) < max(0.3 / times_s[-1], 1e-3)
     usual = any(round(rate_hz) % factor == 0 for factor in (4, 5, 6))
     power = math.log2(np.median(ticks_m))
-    binary = abs(power - round(power)) < 1e-3 and 2**power < grids.ROUND_GRID
+    binary = remainder(power) < 1e-3 and 2**power < grids.ROUND_GRID
     return float(rate_hz), bool(steady and whole and usual and not binary)
 
 

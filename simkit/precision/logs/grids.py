@@ -40,11 +40,16 @@ class Digits(NamedTuple):
     printed: float  # The worth of the last digit, far out; 0 if the numbers never change.
 
 
+def remainder(values: Any, unit: Any = 1) -> Any:
+    """How far each of `values` is from the nearest whole number of `unit`."""
+    return np.abs(values - np.rint(values / unit) * unit)
+
+
 def last_digit(values: Floats) -> Floats:
     """What the last significant decimal digit of each of `values` is worth. None may be 0."""
     units = 10.0 ** (np.floor(np.log10(np.abs(values))) + 1 - _DIGITS)
     counts = values / units
-    whole = np.abs(counts - np.rint(counts)) <= 1e-15 * np.abs(counts)
+    whole = remainder(counts) <= 1e-15 * np.abs(counts)
     whole[-1] = True
     return np.maximum(units[whole.argmax(axis=0), np.arange(len(values))], 4e-16)
 
@@ -152,7 +157,7 @@ def _is_round(values: Floats, tested: Floats, row_hz: float | None) -> bool:
     steps = np.abs(np.diff(stored))
     steps = steps[steps > 0]
     cents = steps * (row_hz or 60) * 100
-    typed = (np.abs(cents - np.rint(cents)) < 1e-6) | (np.frexp(steps)[0] == 0.5)
+    typed = (remainder(cents) < 1e-6) | (np.frexp(steps)[0] == 0.5)
     changes = np.abs(np.diff(steps))  # Under a round acceleration, no step need be round.
     if not len(changes):
         return True
@@ -188,7 +193,7 @@ def lattice_steps(
             is_steady = steady.sum() > 4 * np.count_nonzero(steps[kinds == _NO_FIT])
         # A lattice of tenths or hundredths is printing again, done before the offset.
         decades = np.log10(np.maximum(steps, 1e-300))
-        rounded = (kinds == _ROUNDED) & (np.abs(decades - np.rint(decades)) > 1e-4)
+        rounded = (kinds == _ROUNDED) & (remainder(decades) > 1e-4)
         seen = np.where(np.repeat(rounded, sizes) & unsettled, np.repeat(steps, sizes), seen)
         unsettled &= np.repeat((kinds == _FORMULA) | (kinds == _SUSPECT), sizes)
         wanted = wanted & np.repeat(kinds == _SUSPECT, sizes)

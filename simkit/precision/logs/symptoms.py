@@ -17,6 +17,7 @@ from scipy import ndimage, spatial
 
 from simkit.common.tables import Table
 from simkit.precision.logs.body import Body, Rows, lengths
+from simkit.precision.logs.grids import remainder
 from simkit.space.transforms import Floats
 
 MOVES = ["dx_m", "dy_m", "dz_m"]
@@ -258,9 +259,9 @@ def _jumps_of(body: Body, up: int) -> pd.DataFrame:
 def _by_cells(move_m: Floats, from_m: Floats, step_m: Floats) -> Any:
     """Whether each move is one cell, of a round width, and was made near that cell's edge."""
     width_m, slack_m = np.abs(move_m).max(axis=1, initial=1e-9), 0.05 * step_m + 1e-3
-    units_m = 2 ** np.rint(np.log2(width_m)), 10 ** np.floor(np.log10(width_m)) / 2
-    is_round = [np.abs(width_m - np.rint(width_m / unit) * unit) < slack_m for unit in units_m]
-    return np.logical_or(*is_round) & (from_m < 1.5 * lengths(move_m))
+    binary_m, decimal_m = 2 ** np.rint(np.log2(width_m)), 10 ** np.floor(np.log10(width_m)) / 2
+    is_round = np.minimum(remainder(width_m, binary_m), remainder(width_m, decimal_m)) < slack_m
+    return is_round & (from_m < 1.5 * lengths(move_m))
 
 
 def rms(values: Floats, firsts: Any = (0,)) -> Floats:
