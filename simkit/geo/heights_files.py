@@ -43,7 +43,7 @@ def load_heights(
     file leaves it in doubt, the error asks for it.
     """
     unit_m = spellings.checked_unit_m("unit", unit)
-    if isinstance(paths, str | bytes) or not isinstance(paths, Iterable):
+    if isinstance(paths, str | bytes) or not np.iterable(paths):
         paths = [paths]
     files = [file for path in paths for file in _files_in(reading.as_path(path))]
     if not files:

@@ -127,7 +127,7 @@ def compare(
 def listed(techniques: Techniques) -> list[Technique]:
     """One or more `techniques`, or their names, as a list. None means all that are built in."""
     wanted = TECHNIQUES if techniques is None else techniques
-    several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
+    several = np.iterable(wanted) and not isinstance(wanted, str)
     chosen = [as_technique(each) for each in (wanted if several else [wanted])]  # type: ignore
     names = [technique.name for technique in chosen]
     if not names or len(set(names)) < len(names):

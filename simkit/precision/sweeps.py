@@ -5,7 +5,7 @@ import inspect
 import itertools
 import math
 import warnings
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -216,7 +216,7 @@ def _lists(case: Any, grid: Row) -> Row:
         )
     lists = {}
     for name, values in grid.items():
-        several = isinstance(values, Iterable) and not isinstance(values, str | pd.DataFrame)
+        several = np.iterable(values) and not isinstance(values, str | pd.DataFrame)
         lists[name] = list(itertools.islice(values, MAX_CASES + 1)) if several else [values]
     if not 0 < math.prod(map(len, lists.values())) <= MAX_CASES:
         sizes = ", ".join(f"{len(values):,} of {name}" for name, values in lists.items())

@@ -251,7 +251,7 @@ def _checked_knots(
 
 def _checked_stations(stations: Iterable[Station], length_m: float) -> tuple[Station, ...]:
     """`stations` in order, if all are on the line."""
-    if not isinstance(stations, Iterable):
+    if not np.iterable(stations):
         raise errors.SimkitError(f"stations must be a list, not {errors.brief(stations)}")
     found = [errors.instance("each station", station, Station) for station in stations]
     for station in found:

@@ -1,7 +1,7 @@
 """Meshes and materials: plain data that says what to draw, and how."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -204,7 +204,7 @@ class MultiMesh:
     parts: Sequence[Part]
 
     def __post_init__(self) -> None:
-        parts = list(self.parts) if isinstance(self.parts, Iterable) else [self.parts]
+        parts = list(self.parts) if np.iterable(self.parts) else [self.parts]
         for n, part in enumerate(parts):
             if not isinstance(part, tuple | list) or len(part) != 2:
                 raise errors.SimkitError(

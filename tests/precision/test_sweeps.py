@@ -35,6 +35,11 @@ def test_a_failing_case_keeps_the_others():
     assert table.value.dropna().tolist() == [1, 0.25] and "ZeroDivisionError" in table.error[1]
 
 
+def test_an_array_of_no_dimensions_is_one_value():
+    table = sweep(lambda x: float(2 * x), x=np.array(2.0), workers=1, progress=False)
+    assert table.value.tolist() == [4]
+
+
 def test_an_interrupt_keeps_the_finished_rows():
     def case(x):
         if x == 2:
