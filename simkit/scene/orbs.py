@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +11,15 @@ import numpy as np
 
 from simkit.common import errors, plotting
 from simkit.common.fields import Checked, choice, span
+from simkit.scene import shapes
 from simkit.scene.entity import Entity
 from simkit.scene.mesh import Color, Material, Mesh, checked_color, rgb
-from simkit.scene.renderers import MeshRenderer
+from simkit.scene.renderers import MeshRenderer, Parts
 from simkit.scene.scenery import Draft, effect
 from simkit.scene.sky import Sky
+from simkit.scene.table import Flags, Rows
 from simkit.scene.tree import Scene, rows_of
+from simkit.space.origin import Placements
 from simkit.space.transforms import Floats, transform_points
 
 if TYPE_CHECKING:
@@ -26,6 +29,10 @@ KINDS = ("planet", "star", "moon")
 SURFACES = ("rock", "ocean", "gas")  # In the order of orb.glsl, where a star comes next.
 _GLOW_RADII = {"planet": 1.1, "star": 7.0, "moon": 1.1}
 _LIGHTS = 4
+# Only the largest orbs in a picture get a dome, so that a crowd of them costs no more than its
+# cards. With 64 segments, a dome falls short of its ball by a quarter of a percent of the radius.
+_MOST_DOMES, _DOME_SEGMENTS = 16, 64
+_LEAST_DOMED = 0.02  # Of the picture's height, for its bounds. The ball is then a few pixels wide.
 MOON_CHANCE = 1 / 3
 MAX_ORBS = 100_000
 # Each orb may have this many draws, and borrow from a reserve that each success refills: when
@@ -120,9 +127,43 @@ def _card(kind: str, surface: str, radius_m: float) -> Mesh:
     return Mesh(signs * radius_m * _GLOW_RADII[kind], [0, 1, 2, 0, 2, 3], attributes)
 
 
+def domes_for(
+    parts: Parts, placed: Placements, seen: Flags, distance_m: Floats, clip_from_eye: Floats
+) -> tuple[Rows, Parts]:
+    """The rows of those orbs among `parts` that need a dome to hide what is inside, and the domes.
+
+    Of each part it is given where it is `placed`, whether it is `seen`, and its `distance_m`.
+    """
+    scales = np.linalg.norm(placed.root_from_model[:, :3, :3], axis=1).max(axis=1)
+    reach_m = np.linalg.norm(parts.bounds_m[:, 1], axis=1) * scales
+    is_orthographic = clip_from_eye[3, 3]
+    heights = reach_m * clip_from_eye[1, 1] / (1 if is_orthographic else distance_m.clip(1e-30))
+    large = np.flatnonzero(seen & (heights > _LEAST_DOMED))
+    orbs = [n for n in large[np.argsort(-heights[large])] if parts.materials[n].shader == "orb"]
+    # Only a part that is about as far from the eye as an orb can be inside it. One is the orb.
+    rows = [
+        n
+        for n in orbs[:_MOST_DOMES]
+        if (seen & (np.abs(distance_m - distance_m[n]) < reach_m + reach_m[n])).sum() > 1
+    ]
+    domes = [(_dome(parts.meshes[n]), replace(parts.materials[n], blended=False)) for n in rows]
+    return np.array(rows, np.int64), Parts.of(domes)
+
+
+@lru_cache(maxsize=64)
+def _dome(card: Mesh) -> Mesh:
+    """A sphere, which orb.glsl spreads over the near side of the orb that is drawn on `card`."""
+    look = card.attributes["radiusGlowSurface"][0]
+    points_m, indices, _ = shapes.sphere(look[0], _DOME_SEGMENTS)
+    attributes = {"radiusGlowSurface": np.tile(look, (len(points_m), 1))}
+    is_top = (points_m[indices, 1] == look[0]).any(axis=-1)  # Left open, at the outline.
+    return Mesh(points_m, indices[~is_top], attributes)
+
+
 @lru_cache(maxsize=256)
 def _material(color: str | tuple[float, float, float]) -> Material:
-    return Material(color, shader="orb", blended=True)
+    """Two-sided, or an entity whose scale mirrors it would turn the card's back to the eye."""
+    return Material(color, shader="orb", blended=True, two_sided=True)
 
 
 class Orbs(list[Orb]):

@@ -10,6 +10,7 @@ import numpy as np
 
 from simkit.common import errors
 from simkit.scene import Camera, Material, Mesh
+from simkit.scene.orbs import Orb, domes_for
 from simkit.scene.renderers import BLENDED, ON_TOP, Parts, Renderer
 from simkit.scene.scenery import EFFECTS, Draft, DrawRequest, Piece
 from simkit.scene.table import Flags, Rows
@@ -92,6 +93,11 @@ def build_drawing(
     if request.far_m > lens.far_m:
         lens = dataclasses.replace(lens, far_m=request.far_m)
     clip_from_eye = lens.clip_from_eye(aspect)
+    if observer.world.having(Orb):
+        in_view, distance_m, _ = _cull(parts, placed, eye, clip_from_eye)
+        rows, domes = domes_for(parts, placed, in_view & present, distance_m, clip_from_eye)
+        parts, placed = parts.then(domes), placed.then(placed.take(rows))
+        present = np.append(present, present[rows])
     rounding_m = _rounding_m(observer, technique, eye_m)
     order, runs, spans, cuts_m = _arrange(
         parts, placed, present, eye, clip_from_eye, depth.cuts_m(lens), rounding_m
@@ -249,6 +255,15 @@ def _farthest_m(parts: Parts, placed: Placements, present: Flags, eye_m: Floats)
     return 2.0 ** math.ceil(math.log2(reach_m[present].max(initial=1.0)))
 
 
+def _cull(
+    parts: Parts, placed: Placements, eye: Placements, clip_from_eye: Floats
+) -> tuple[Flags, Floats, Flags]:
+    """Which parts are in view, how far each is from `eye`, and which are mirrored."""
+    eye_m = eye.positions_m[0]
+    frustum = Frustum(clip_from_eye @ invert(eye.measured_from(eye_m)[0]))
+    return cull_meshes(frustum, eye_m, placed, parts.bounds_m)
+
+
 def _ghost(observer: Observer, technique: Technique) -> list[Piece]:
     """The focus once more, where its twin believes it to be, and a little larger to show."""
     gauges = observer.gauges
@@ -286,9 +301,7 @@ def _arrange(
 
     Solid ones go near to far, like ones together; blended ones far to near; then those on top.
     """
-    eye_m = eye.positions_m[0]
-    frustum = Frustum(clip_from_eye @ invert(eye.measured_from(eye_m)[0]))
-    in_view, distance_m, mirrored = cull_meshes(frustum, eye_m, placed, parts.bounds_m)
+    in_view, distance_m, mirrored = _cull(parts, placed, eye, clip_from_eye)
     seen = np.flatnonzero(in_view & present)
     layer, distance_m, bounds_m = parts.layers[seen], distance_m[seen], parts.bounds_m[seen]
 

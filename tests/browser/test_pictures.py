@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 import simkit as sk
 from simkit.draw.canvas import renderer_name
 from tests.browser.lab import CHROMIUM, CHROMIUM_FLAGS, Notebook, lab
-from tests.draw.scenes import SCENES, riding, share_that_differs
+from tests.draw.scenes import SCENES, riding, share_that_differs, speared
 
 MOST_THAT_DIFFER = 0.02
 NAME = '<img src=x onerror="document.title=1"></script>'
@@ -106,9 +106,9 @@ def test_it_plays_in_a_sandboxed_iframe_as_wide_as_a_phone(reader, ride):
     assert share_that_differs(shown(reader, inside), first) > 0.03
 
 
-@pytest.mark.parametrize("name", ["things", "orbs", "globe"])
-def test_a_page_shows_a_world_with_no_train(reader, tmp_path, name):
-    sim = SCENES[name]()
+@pytest.mark.parametrize("make", [SCENES["things"], SCENES["orbs"], SCENES["globe"], speared])
+def test_a_page_shows_a_world_with_no_train(reader, tmp_path, make):
+    sim = make()
     path = sk.export_page(sim, tmp_path / "a.html", technique="split", duration_s=0.05)
     reader.page.goto(path.as_uri())
     assert agree(shown(reader), sim, technique="split")

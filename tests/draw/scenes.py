@@ -64,6 +64,14 @@ def orbs():
     return sk.Simulation(world)
 
 
+def speared():
+    """A planet with a rod through it, which only a dome can hide."""
+    sim = orbs()
+    rod = scene.MeshRenderer(scene.Mesh.box((2e7, 3e6, 1e6)), scene.Material("#ff0000"))
+    sim.world.spawn("rod", rod, position_m=(6e6, 0, -1.8e7), distant=True)
+    return sim
+
+
 def globe():
     tour = GlobeTour(PLACES, "east-up-south", geo.WGS84)
     tour.range_m = 1.5e7

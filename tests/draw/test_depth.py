@@ -76,3 +76,43 @@ def test_an_orb_hides_what_is_behind_it_and_not_what_stands_on_it():
     seen = pixels(looking_at([planet, house, beyond], far_m=1e9))
     assert (seen == (255, 0, 0)).all(axis=2).sum() > 100
     assert not (seen == (0, 255, 0)).all(axis=2).any()
+
+
+@pytest.mark.parametrize("mirror", [1, -1])
+@pytest.mark.parametrize("lens", [{}, {"projection": "orthographic", "height_m": 300}])
+def test_an_orb_hides_what_is_sunk_into_it_as_a_solid_ball_does(lens, mirror):
+    def rod_and_rest(ball):
+        rod = flat(scene.Mesh.box((260, 30, 10)), "#ff0000"), (7, -30, -245)
+        buried = flat(scene.Mesh.box(30), "#00ff00"), (0, 9, -240)
+        glass = flat(scene.Mesh.box(20), "#00ff00", opacity=0.9), (20, 40, -250)
+        sim = looking_at([(ball, (0, 0, -300)), rod, buried, glass], far_m=1000, **lens)
+        sim.world.find("thing").scale = (mirror, 1, 1)
+        red, green, blue = np.moveaxis(pixels(sim), 2, 0)
+        return red > blue + 128, green > blue + 128
+
+    rod, rest = rod_and_rest(scene.Orb("moon", 100, "#ffffff"))
+    wanted, _ = rod_and_rest(flat(scene.Mesh.sphere(100, 256), "#ffffff"))
+    assert not rest.any() and wanted.sum() > 200
+    assert (rod != wanted).sum() < 0.05 * wanted.sum()
+
+
+@pytest.mark.parametrize("radius_m", [1e4, 6.371e6])
+def test_from_low_over_an_orb_a_post_ends_at_the_ground(radius_m):
+    def shown(height_m, middle_m):
+        post = flat(scene.Mesh.box((30, height_m, 1)), "#ff0000"), (0, middle_m - 50, -150)
+        planet = scene.Orb("moon", radius_m, "#ffffff"), (0, -radius_m - 50, 0)
+        return (pixels(looking_at([planet, post], far_m=1e9)) == (255, 0, 0)).all(axis=2).sum()
+
+    assert shown(30, -20) == 0
+    assert shown(40, 20) <= shown(80, 0) < 1.15 * shown(40, 20)
+
+
+def test_a_crowd_of_orbs_gets_few_domes_and_the_largest_in_view_has_one():
+    crowd = [(scene.Orb("moon", 20), (n - 100, 0, -400 - n)) for n in range(200)]
+    behind = [(scene.Orb("moon", 90), (0, 0, 100 + n)) for n in range(50)]
+    largest = scene.Orb("moon", 10), (0, 0, -50)
+    assert len(build_drawing(looking_at([largest, *behind])).meshes) == 2  # With the sky.
+    sunk = flat(scene.Mesh.box(), "#ff0000"), (0, 0, -45)
+    frame = build_drawing(looking_at([*crowd, *behind, largest, sunk]))
+    solid = [m.shader == "orb" and not m.blended for m in frame.materials]
+    assert sum(solid) == 16 and [0, 0, -50] in frame.models[solid, :3, 3].tolist()

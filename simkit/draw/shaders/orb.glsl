@@ -1,7 +1,10 @@
 // A ball of any size at any distance, drawn on one card that faces the eye. Lengths are divided by
 // the distance at once, so that no square overflows float32.
+//
+// A card is flat, and so cannot hide what is sunk into the ball. An orb that needs to is drawn a
+// second time, not BLENDED, on a solid dome: see `domes_for` in simkit/scene/orbs.py.
 const float OCEAN = 1.0, GAS = 2.0, STAR = 3.0;
-varying vec2 card;  // 1 at the ball's outline.
+varying vec3 towardCard;  // The ray meets the card at xy / z, which is 1 at the ball's outline.
 varying vec3 across, upward, toward, toStar;  // In the ball's own frame.
 varying vec4 shape;  // Sine and cosine of the angular radius, the surface, and the glow's reach.
 varying float pixelOnCard;
@@ -33,16 +36,29 @@ void main() {
     vec3 z = parallel ? vec3(0, 0, -1) : center / range;
     vec3 x = normalize(cross(z, abs(z.y) < 0.9 ? vec3(0, 1, 0) : vec3(1, 0, 0))), y = cross(x, z);
     float reach = radiusGlowSurface.y + pixel / sine;
-    card = sign(position.xy) * reach;
+#ifdef BLENDED
     // The card lies in the plane of the ball's outline. It then hides just what the ball would, of
-    // all that is outside the ball. From inside, nothing is drawn.
-    vec3 ray = z * cosine + (x * card.x + y * card.y) * sine;
+    // all that is outside the ball.
+    towardCard = vec3(sign(position.xy) * reach, 1.0);
+    float rise = 0.0;
+#else
+    // The mesh is a sphere. It is spread over just the part of the ball that the eye can see, with
+    // its south pole nearest, so that it is as fine for one who stands there as from afar.
+    vec3 unit = position / radiusGlowSurface.x;
+    vec2 aside = unit.xz / sqrt(2.0 - 2.0 * unit.y);
+    float spread = dot(aside, aside), rise = sqrt(max(1.0 - spread * cosine * cosine, 0.0));
+    // This is (1 - sine * rise) / cosine², in a form in which nothing cancels.
+    float ahead = 1.0 / (1.0 + sine) + sine * spread / (1.0 + rise);
+    // A few float32 steps further off, so that rounding never buries what lies on the ground.
+    towardCard = vec3(aside, ahead + 3e-7 / (cosine * cosine));
+#endif
+    vec3 ray = z * cosine * towardCard.z + (x * towardCard.x + y * towardCard.y) * sine;
     float tangent = range * cosine;
     gl_Position = clipFromView * vec4(ray, 0.0);
     gl_Position.z = depthPass.x * ray.z + depthPass.y / tangent;
     depth = -ray.z * tangent;
-    if (sine >= 1.0) gl_Position = vec4(2.0, 2.0, 2.0, 1.0);
-    if (parallel) place(vec4(center + vec3(card * sine * range, 0.0), 1.0));
+    if (sine >= 1.0) gl_Position = vec4(2.0, 2.0, 2.0, 1.0);  // From inside, nothing is drawn.
+    if (parallel) place(vec4(center + vec3(towardCard.xy, rise) * sine * range, 1.0));
 
     vec3 sun = mat3(viewFromRender) * towardSun;
     float nearest = 1e38;
@@ -100,6 +116,7 @@ vec3 ground(vec3 normal, float surface) {
 
 void main() {
     float sine = shape.x, cosine = shape.y, surface = floor(shape.z + 0.5);
+    vec2 card = towardCard.xy / towardCard.z;
     float radius = length(card), pixel = pixelOnCard;
     float beyond = clamp((radius - 1.0) / (shape.w - 1.0), 0.0, 1.0), fade = 1.0 - beyond;
 
@@ -120,6 +137,9 @@ void main() {
         color = vec4(mix(tint.rgb, vec3(1.0), 0.5 * glare * glare), glare);
     }
     float cover = clamp((1.0 - radius) / pixel + 0.5, 0.0, 1.0);
+#ifndef BLENDED
+    if (cover < 1.0) discard;  // The soft edge is left to the card.
+#endif
     if (cover > 0.0) {
         vec3 lit = ground(normal, surface);
         float limb = (1.0 - facing) * (1.0 - facing);
