@@ -85,7 +85,7 @@ class Painter {
     for (const [name, values] of Object.entries(uniforms)) {
       (this.uniforms[name] ??= {}).value = values.length === 1 ? values[0] : values;
     }
-    const passes = [], used = { Mesh: 0, LineSegments: 0 }, crowdsUsed = new Map();
+    const passes = [], crowdsUsed = new Map();
     for (let n = 0; n < uniforms.passes.length; n += FLOATS_PER_PASS) {
       passes.push({ uniform: uniforms.passes.slice(n, n + 4), range: uniforms.passes.slice(n + 4, n + 6) });
     }
@@ -95,7 +95,10 @@ class Painter {
       const own = poses.subarray(start, (start += count * FLOATS_PER_POSE)), single = this.assets.get(mesh);
       const geometry = count > 1 ? this.crowd(single, own, crowdsUsed) : single;
       for (let pass = farthest; pass >= nearest; pass--) {
-        const object = (this.pools[single.kind][used[single.kind]++] ??= this.object(single));
+        const object = (this.pool[this.scene.children.length] ??= this.object(single));
+        // three.js knows its classes by flags, so one kind of object serves for lines too.
+        object.isMesh = !single.lines;
+        object.isLine = object.isLineSegments = single.lines;
         object.geometry = geometry;
         object.material = this.assets.get(style);
         object.picture = this.assets.get(texture) ?? null;
@@ -105,10 +108,10 @@ class Painter {
         object.renderOrder = this.scene.children.push(object);
       }
     }
-    for (const kind in used) this.pools[kind].length = used[kind];
+    this.pool.length = this.scene.children.length;
   }
 
-  // `geometry` once for each of `poses`, in one draw. three.js knows its instanced classes by flags.
+  // `geometry` once for each of `poses`, in one draw. The flags make it an instanced class.
   crowd(geometry, poses, used) {
     const n = used.get(geometry) ?? 0;
     used.set(geometry, n + 1);
@@ -135,7 +138,7 @@ class Painter {
       if (name === "index") geometry.setIndex(attribute);
       else geometry.addAttribute(name, attribute);
     }
-    return Object.assign(geometry, { kind: lines ? "LineSegments" : "Mesh", crowds: [] });
+    return Object.assign(geometry, { lines, crowds: [] });
   }
 
   texture({ size, smooth, pixels }, packet) {
@@ -163,11 +166,11 @@ class Painter {
   clear() {
     this.scene.children = [];
     for (const number of [...this.assets.keys()]) this.drop(number);
-    this.pools = { Mesh: [], LineSegments: [] };
+    this.pool = [];
   }
 
   object(geometry) {
-    const object = new this.three[geometry.kind](geometry), { tint, picture, depthPass } = this.uniforms;
+    const object = new this.three.Mesh(geometry), { tint, picture, depthPass } = this.uniforms;
     object.frustumCulled = false; // The kernel has culled, in float64.
     object.matrixWorld.determinant = determinant3x3;
     object.onBeforeRender = (renderer) => {

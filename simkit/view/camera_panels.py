@@ -110,16 +110,10 @@ class OverviewControls(Panel):
         hold = widgets.ToggleButtons(options=[(f"{name} frame", name) for name in HOLDS])
         least = math.log2(MIN_ZOOM) if self.world.globe_in(self.observer.vantage.frame) else -1
         self._zoom = widgets.FloatLogSlider(base=2, min=least, max=4, step=0.1, readout=False)
-        return bar(self._field("hold", hold), self._field("zoom", self._zoom))
-
-    def _field(self, name: str, widget: widgets.Widget) -> widgets.Box:
-        """`widget`, bound to the attribute `name` of whichever overview the observer has now."""
-        self.controls.bind(
-            widget,
-            lambda: getattr(self.observer.overview, name),
-            lambda new: setattr(self.observer.overview, name, new),
+        return bar(
+            labelled("Hold", self.controls.attribute(hold, self.observer, "overview.hold")),
+            labelled("Zoom", self.controls.attribute(self._zoom, self.observer, "overview.zoom")),
         )
-        return labelled(name.title(), widget)
 
     def refresh(self) -> None:
         self.show(self.observer.rig.looks_from_above)

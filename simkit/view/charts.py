@@ -250,10 +250,8 @@ class Plan(bqplot.Figure):
             if len(text) < _MOST_NAMES and not crowded:
                 text.append(name)
                 places, halves = np.vstack([places, place]), np.vstack([halves, half])
-        x, y = (low + places * (high - low)).T
-        if [*mark.text] != text or not np.array_equal([mark.x, mark.y], [x, y]):
-            with mark.hold_sync():
-                mark.x, mark.y, mark.text = x, y, text
+        with mark.hold_sync():
+            (mark.x, mark.y), mark.text = (low + places * (high - low)).T, text
 
     def _readings(self, points: ArrayLike) -> Floats:
         x, y = np.reshape(points, (-1, 2)).T
@@ -261,11 +259,9 @@ class Plan(bqplot.Figure):
 
 
 def draw(lines: bqplot.Lines, x: Floats, y: Floats) -> None:
-    """Give `lines` the points `x` and `y`, unless it has them: each change is a message."""
-    x32, y32 = np.asarray(x, np.float32), np.asarray(y, np.float32)
-    if not (np.array_equal(lines.x, x32) and np.array_equal(lines.y, y32, equal_nan=True)):
-        with lines.hold_sync():
-            lines.x, lines.y = x32, y32
+    """Give `lines` the points `x` and `y`, in one message: or in none, if it has them already."""
+    with lines.hold_sync():
+        lines.x, lines.y = np.asarray(x, np.float32), np.asarray(y, np.float32)
 
 
 class Map(Panel):

@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import anywidget
@@ -104,9 +105,17 @@ class Controls:
         widget.observe(changed, "value")
         return widget
 
-    def attribute(self, widget: W, owner: object, name: str) -> W:
-        """Bind `widget` to the attribute `name` of `owner`."""
-        return self.bind(widget, partial(getattr, owner, name), partial(setattr, owner, name))
+    def attribute(self, widget: W, owner: object, path: str) -> W:
+        """Bind `widget` to an attribute of `owner`, or of what it holds at the time.
+
+        With the `path` "train.throttle", the widget stays true when the train is another.
+        """
+        *way, name = path.split(".")
+        return self.bind(
+            widget,
+            partial(attrgetter(path), owner),
+            lambda new: setattr(reduce(getattr, way, owner), name, new),
+        )
 
     def keep(self, widget: W, **traits: Action) -> W:
         """Keep each of the `traits` of `widget` at what its function returns."""

@@ -142,7 +142,7 @@ class Jumps(TrainPanel):
                 f"km {km:,.10g} is not on the line, which runs from km 0 to km {end_km:,.10g}"
             )
         self.observer.teleport(chainage_m=min(km * 1000, length_m))
-        self.dashboard.say("")
+        self.dashboard.notice.value = ""
 
     def _jump_to_typed(self, text: str) -> None:
         number = "".join(text.lower().split()).removesuffix("km")

@@ -4,7 +4,7 @@ import gc
 import itertools
 import sys
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import ipywidgets as widgets
@@ -54,6 +54,7 @@ class CellView(widgets.VBox):
         for widget in widgets_within(self):
             widget.close()
         super().close()
+        _forget_old_results()
 
 
 class _Request:
@@ -67,14 +68,14 @@ class _Request:
         self.page = message.get("header", {}).get("session")
 
 
-def forget_old_results(is_spent: Callable[[Any], bool]) -> None:
-    """Drop from IPython's `Out` the results that `is_spent`, but for the last few.
+def _forget_old_results() -> None:
+    """Drop from IPython's `Out` the views that are closed, but for the last few.
 
     A view that ends a cell stays there for ever, and with it a whole world for each run.
     """
     shell: Any = None if sys.is_finalizing() else get_ipython()  # Which imports.
     results = shell.user_ns.get("_oh", {}) if shell else {}
-    spent = [n for n, result in results.items() if is_spent(result)][:-_KEPT]
+    spent = [n for n, r in results.items() if isinstance(r, CellView) and r.closed][:-_KEPT]
     if spent:
         gc.collect()  # Those dropped before. Python would let a dozen worlds pile up first.
     for number in spent:

@@ -11,6 +11,7 @@ makes JupyterLab repaint its Busy light.
 
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from importlib.resources import files
 from time import monotonic
 from typing import Any
@@ -60,7 +61,7 @@ class Viewer(widgets.Box):
         on_event: Callable[["Viewer", Event], None],
         size_px: tuple[int, int] | None,
     ) -> None:
-        self.observer, self._on_event = observer, on_event
+        self.observer = observer
         self.technique: Technique | None = None  # To draw by, if not the observer's own.
         self.width_px, self.height_px = size_px or (800, 450)
         self.pixel_ratio = 1.0  # The screen's own pixels to each of those.
@@ -70,9 +71,7 @@ class Viewer(widgets.Box):
         point = pythreejs.BufferAttribute(np.zeros((3, 3), np.float32))
         shape = pythreejs.BufferGeometry(attributes={"position": point})
         texture = pythreejs.DataTexture(np.zeros((1, 1, 4), np.uint8))
-        mesh = pythreejs.Mesh(shape, pythreejs.MeshBasicMaterial(map=texture))
-        lines = pythreejs.LineSegments(shape, pythreejs.ShaderMaterial())
-        self.hidden_parts = [mesh, lines]
+        self.hidden_parts = [pythreejs.Mesh(shape, pythreejs.ShaderMaterial()), texture]
         # Its camera stays at rest: the shaders get their matrices from the frames.
         renderer = pythreejs.Renderer(
             scene=pythreejs.Scene(background=None),
@@ -80,8 +79,10 @@ class Viewer(widgets.Box):
             width=self.width_px,
             height=self.height_px,
         )
-        three_ids = [each.model_id for each in (renderer, mesh, lines)]
-        self.link = FrameLink(self._receive, three_ids=three_ids, fixed_size=bool(size_px))
+        three_ids = [each.model_id for each in (renderer, *self.hidden_parts)]
+        self.link = FrameLink(
+            partial(on_event, self), three_ids=three_ids, fixed_size=bool(size_px)
+        )
         self.caption = widgets.HTML(
             '<div class="simkit-progress">Building the world…<br>'
             "<small>The first run also compiles, and takes longer.</small></div>"
@@ -96,12 +97,6 @@ class Viewer(widgets.Box):
         """Width over height."""
         return self.width_px / self.height_px
 
-    def _receive(self, event: Event) -> None:
-        if event["kind"] == "size":
-            self.width_px, self.height_px = event["width"], event["height"]
-            self.pixel_ratio = event["ratio"]
-        self._on_event(self, event)
-
 
 class FrameLink(anywidget.AnyWidget):
     """The kernel's end. `on_event` hears what the browser reports, perhaps on another thread.
@@ -111,7 +106,7 @@ class FrameLink(anywidget.AnyWidget):
 
     _esm = script("draw/painter.js", "view/static/input.js", "view/static/link.js")
     _css = (_PACKAGE / "view/static/simkit.css").read_text("utf-8")
-    three_ids = traitlets.List(traitlets.Unicode()).tag(sync=True)  # A renderer, a mesh and lines.
+    three_ids = traitlets.List(traitlets.Unicode()).tag(sync=True)  # Renderer, mesh and texture.
     fixed_size = traitlets.Bool().tag(sync=True)
 
     def __init__(self, on_event: Callable[[Event], None], **traits: Any) -> None:

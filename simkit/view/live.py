@@ -18,7 +18,7 @@ from simkit.draw.films import MAX_WARP
 from simkit.draw.shots import checked_size
 from simkit.scene import Entity
 from simkit.view.controls import Controls
-from simkit.view.lifetime import CellView, forget_old_results
+from simkit.view.lifetime import CellView
 from simkit.view.link import FRAME_S, Event, FrameLink, Viewer
 from simkit.view.readouts import verdict
 from simkit.world import Drawing, Observer, Simulation, build_drawing
@@ -153,7 +153,6 @@ class LiveView(CellView):
         if self._task is not None:
             self._task.cancel()
         super().close()
-        forget_old_results(lambda result: isinstance(result, LiveView) and result.closed)
 
     def command(self, action: Callable[[], object]) -> None:
         """Have the loop call `action` soon, also while paused."""
@@ -162,15 +161,11 @@ class LiveView(CellView):
             try:
                 action()
             except errors.SimkitError as refusal:  # A bad value is no reason to stop the train.
-                self.say(html.escape(str(refusal)), "error")
+                self._complain(html.escape(str(refusal)))
 
         self.sim.queue(guarded)
         self._commanded.set()
         self._wake_the_loop()
-
-    def say(self, markup: str, kind: str = "info") -> None:
-        """Show the HTML `markup`, or nothing for "". `kind` is "info" or "error"."""
-        self.notice.value = markup and f'<div class="simkit-{kind}">{markup}</div>'
 
     def add_viewer(self, observer: Observer) -> Viewer:
         """A new canvas, in which the loop draws what `observer` sees."""
@@ -232,6 +227,9 @@ class LiveView(CellView):
             self.command(lambda: self.handle(viewer, event))
         elif event["kind"] in ("pointer", "wheel"):
             self.sim.queue(lambda: self.handle(viewer, event))
+        elif event["kind"] == "size":
+            viewer.width_px, viewer.height_px = event["width"], event["height"]
+            viewer.pixel_ratio = event["ratio"]
         self._wake_the_loop()
 
     def _draw(self) -> None:
@@ -302,7 +300,10 @@ class LiveView(CellView):
         self.error = error
         summary = html.escape(f"Paused by {type(error).__name__}: {error}")
         detail = html.escape("".join(traceback.format_exception(error)))
-        self.say(f"<details><summary>{summary}</summary><pre>{detail}</pre></details>", "error")
+        self._complain(f"<details><summary>{summary}</summary><pre>{detail}</pre></details>")
+
+    def _complain(self, markup: str) -> None:
+        self.notice.value = f'<div class="simkit-error">{markup}</div>'
 
     def _wake_the_loop(self) -> None:
         if self._task is not None and not self._task.done():

@@ -57,7 +57,7 @@ class Saving(Panel):
         self.sim.save(path)
         _KEPT[self.world] = _Kept(self.world, path)
         name = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
-        self.dashboard.say("")
+        self.dashboard.notice.value = ""
         self.mention(f'Saved. Open it again with sk.drive("{name.as_posix()}")')
 
     def save_picture(self) -> None:

@@ -155,11 +155,7 @@ class SideBySide(LiveView):
         cameras = camera_picker(controls, observer, widgets.Dropdown())
         if not self.sim.trains:
             return [place, cameras]
-        throttle = controls.bind(
-            lever(),
-            lambda: observer.train.throttle,
-            lambda new: setattr(observer.train, "throttle", new),
-        )
+        throttle = controls.attribute(lever(), observer, "train.throttle")
         jumps = jump_buttons(controls, observer, lambda km: observer.teleport(km * 1000))
         return [labelled("Throttle", throttle), labelled("Jump to km", jumps), place, cameras]
 

@@ -38,7 +38,7 @@ class Connection {
   }
 
   async setUp() {
-    const [renderer, { obj: mesh }, { obj: lines }] = await Promise.all(
+    const [renderer, { obj: mesh }, { obj: texture }] = await Promise.all(
       this.model.get("three_ids").map((id) => this.find(id)));
     const scene = renderer.get("scene");
     // Antialiasing costs software WebGL a quarter of its frames.
@@ -49,9 +49,8 @@ class Connection {
     }
     // pythreejs does not export three.js's classes, so the kernel sends one object of each.
     this.painter = new Painter(scene.obj, {
-      Mesh: mesh.constructor, LineSegments: lines.constructor,
+      Mesh: mesh.constructor, ShaderMaterial: mesh.material.constructor, DataTexture: texture.constructor,
       BufferGeometry: mesh.geometry.constructor, BufferAttribute: mesh.geometry.attributes.position.constructor,
-      DataTexture: mesh.material.map.constructor, ShaderMaterial: lines.material.constructor,
     });
     this.renderer = renderer;
     this.onLoss = () => this.redraw();
