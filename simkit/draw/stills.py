@@ -1,5 +1,6 @@
 """`picture`: what a camera sees, as a PIL image."""
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -46,13 +47,10 @@ def picture(
     """
     choices = Choices(sim, observer, camera, technique, distance_m)
     look = Look(choices, size_px, antialias, caption, ghost)
-    staged: dict[object, Observer] = {}
-    views = []
-    for shot in choices.shots():
-        place = shot.observer, shot.camera, shot.distance_m
-        if place not in staged:
-            staged[place] = _staged(sim, shot)
-        views.append(look.view(staged[place], shot.technique))
+    staged = functools.cache(functools.partial(_staged, sim))  # Techniques share their copy.
+    views = [
+        look.view(staged(shot._replace(technique=None)), shot.technique) for shot in choices.shots()
+    ]
     return side_by_side(views, look.columns)
 
 

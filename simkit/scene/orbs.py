@@ -84,8 +84,8 @@ class Orb(Checked):
         self._dress(entity)
 
     def _dress(self, entity: Entity) -> None:
-        color = self.color if isinstance(self.color, str) else rgb(self.color)
-        entity.add(MeshRenderer(_card(self.kind, self.surface, self.radius_m), _material(color)))
+        card = _card(self.kind, self.surface, self.radius_m)
+        entity.add(MeshRenderer(card, _material(rgb(self.color))))
 
     @property
     def position_m(self) -> Floats:
@@ -161,7 +161,7 @@ def _dome(card: Mesh) -> Mesh:
 
 
 @lru_cache(maxsize=256)
-def _material(color: str | tuple[float, float, float]) -> Material:
+def _material(color: tuple[float, float, float]) -> Material:
     """Two-sided, or an entity whose scale mirrors it would turn the card's back to the eye."""
     return Material(color, shader="orb", blended=True, two_sided=True)
 

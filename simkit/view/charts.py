@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import bqplot
@@ -274,7 +275,8 @@ class Map(Panel):
         return observer.world.globe is None
 
     def build(self) -> widgets.Widget:
-        self.whole_route, self._drawn = False, tuple[object, ...]()
+        self.whole_route = False
+        self._stretch = lru_cache(1)(_stretch)  # It changes only when the map turns a page.
         plan = self._plan = Plan()
         self._box = plan.add_line(OURS, fill="inside", fill_colors=[OURS], fill_opacities=[0.12])
         self._line = plan.add_line("#888", stroke_width=1)
@@ -292,37 +294,32 @@ class Map(Panel):
         self.show(track, self._whole)
         center_m, half_m = box.center_m[::2], box.size_m[::2] / 2
         if track and self.whole_route:
-            self._draw_line(track, 0.0, track.length_m, fit=True)
+            line_m, stations_m, names = self._stretch(track, 0.0, track.length_m)
+            plan.fit(line_m)
         else:
             # The map stays put while the box crosses its middle, and then turns the page.
             page_m = float(half_m.max())
-            plan.center(middle_m := np.round(center_m / page_m) * page_m, 1.6 * page_m)
+            plan.center(np.round(center_m / page_m) * page_m, 1.6 * page_m)
             at_m = observer.train.chainage_m // page_m * page_m if track else 0.0
-            self._draw_line(track, at_m - 6 * page_m, at_m + 7 * page_m, *middle_m)
+            line_m, stations_m, names = self._stretch(track, at_m - 6 * page_m, at_m + 7 * page_m)
+        plan.draw(self._line, line_m)
+        plan.draw(self._stations, stations_m)
+        plan.write(self._names, names, stations_m)
         plan.draw(self._box, center_m + _CORNERS * half_m)
         plan.draw(self._focus, observer.focus_m[::2])
         log = observer.shift_log.tail(0 if self.whole_route else 40)
         last_jump = np.flatnonzero(log["cause"] != "threshold").max(initial=0)
         plan.draw(self._trail, np.column_stack([log["to_x_m"], log["to_z_m"]])[last_jump:])
 
-    def _draw_line(
-        self, track: Track | None, from_m: float, to_m: float, *page: float, fit: bool = False
-    ) -> None:
-        """That stretch of `track`, with its stations, unless it is drawn on this `page` already."""
-        if self._drawn == (wanted := (track, from_m, to_m, *page)):
-            return
-        self._drawn, plan = wanted, self._plan
-        stations, line_m, at_m = [], np.empty((0, 2)), np.empty((0, 2))
-        if track:
-            along_m = np.linspace(max(from_m, 0), min(to_m, track.length_m), _LINE_POINTS)
-            stations = [each for each in track.stations if from_m <= each.chainage_m <= to_m]
-            points_m = track.pose([*along_m, *(each.chainage_m for each in stations)])[:, :3:2, 3]
-            line_m, at_m = points_m[:_LINE_POINTS], points_m[_LINE_POINTS:]
-        if fit:
-            plan.fit(line_m)
-        plan.draw(self._line, line_m)
-        plan.draw(self._stations, at_m)
-        plan.write(self._names, [each.name for each in stations], at_m)
+
+def _stretch(track: Track | None, from_m: float, to_m: float) -> tuple[Floats, Floats, list[str]]:
+    """The x and z (n, 2) of that stretch of `track` and of its stations, and their names."""
+    if track is None:
+        return np.empty((0, 2)), np.empty((0, 2)), []
+    along_m = np.linspace(max(from_m, 0), min(to_m, track.length_m), _LINE_POINTS)
+    stations = [each for each in track.stations if from_m <= each.chainage_m <= to_m]
+    points_m = track.pose([*along_m, *(each.chainage_m for each in stations)])[:, :3:2, 3]
+    return points_m[:_LINE_POINTS], points_m[_LINE_POINTS:], [each.name for each in stations]
 
 
 class RouteMap(Panel):
@@ -386,7 +383,8 @@ class OrbMap(Panel):
         }
         self._heading, self._names = plan.add_line(NO_SHIFT), plan.add_names()
         self._focus = plan.add_dots(NO_SHIFT, 30)
-        self._rows = (-1, 0), rows_of([])  # Of all orbs: there may be 100,000.
+        # There may be 100,000 orbs, so their rows are found again only when the world changes.
+        self._all_rows = lru_cache(1)(lambda *_: rows_of(self.world.having(Orb)))
         self._last_seen = self.observer.gauges.twin, self.observer.focus_m
         return row(self._plan, name="map")
 
@@ -421,9 +419,8 @@ class OrbMap(Panel):
     def _active(self) -> tuple[list[Orb], Floats, Floats]:
         """The nearest orbs that are switched on, their centres and their radii."""
         world, every = self.world, self.world.having(Orb)
-        if self._rows[0] != (state := (world.table.revision, len(every))):
-            self._rows = state, rows_of(every)
-        rows = self._rows[1][world.table.active[self._rows[1]]]
+        rows = self._all_rows(world.table.revision, len(every))
+        rows = rows[world.table.active[rows]]
         if len(rows) > _MOST_MAPPED:
             nearest = np.argpartition(distances_m(self.observer, rows), _MOST_MAPPED)[:_MOST_MAPPED]
             rows = rows[np.sort(nearest)]

@@ -189,16 +189,16 @@ def _picture(x_m: float, y_m: float, z_m: float) -> str:
     parts.append(f'<circle cx="{dot_x:.1f}" cy="{dot_z:.1f}" r="4" fill="{_ORANGE}"/>')
 
     left, side = _CHUNKS * _CHUNK_PX + 30, SECTION * _CELL_PX
-    parts.append(_text(left, -10, f"Layer {y}: shaded blocks come first"))
-    parts.append(_square(left, 0, side, ""))
-    for row in range(z + 1):
-        width = (SECTION if row < z else x) * _CELL_PX
-        parts.append(
-            f'<path d="M{left} {row * _CELL_PX}h{width}v{_CELL_PX}H{left}" fill="#cde6f5"/>'
-        )
+    # The rows before the block's own, and that one as far as the block.
+    before = f"M{left} 0h{side}v{z * _CELL_PX}H{left + x * _CELL_PX}v{_CELL_PX}H{left}"
     lines = "".join(f"M{left + n} 0v{side}M{left} {n}h{side}" for n in range(0, side + 1, _CELL_PX))
-    parts.append(f'<path d="{lines}" stroke="#bbb" stroke-width="0.6"/>')
-    parts.append(_square(left + x * _CELL_PX, z * _CELL_PX, _CELL_PX, _ORANGE))
+    parts += [
+        _text(left, -10, f"Layer {y}: shaded blocks come first"),
+        _square(left, 0, side, ""),
+        f'<path d="{before}" fill="#cde6f5"/>',
+        f'<path d="{lines}" stroke="#bbb" stroke-width="0.6"/>',
+        _square(left + x * _CELL_PX, z * _CELL_PX, _CELL_PX, _ORANGE),
+    ]
 
     facts = {
         "point (m)": f"({x_m:.12g}, {y_m:.12g}, {z_m:.12g})",

@@ -2,7 +2,7 @@
 
 import html
 import math
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 import ipywidgets as widgets
@@ -43,9 +43,10 @@ class Entities(Panel):
 
     def build(self) -> widgets.Widget:
         self.named, self.shown = "", list[Entity]()
-        self._first, self._listed = 0, list[Entity]()
-        # What the list and the kinds were worked out for: among 100,000 that is too slow to repeat.
-        self._listed_for = self._kinds_for = tuple[object, ...]()
+        self._first = 0
+        # Among 100,000 entities these are too slow to repeat, until what they are given changes.
+        self._listed = lru_cache(1)(lambda named, _: finding.listed(self.observer, named))
+        self._known_kinds = lru_cache(1)(lambda *_: finding.moving_and_drawn(self.world))
         self._buttons, self._facts = row(name="names"), widgets.HTML()
         find = self.controls.bind(
             widgets.Text(placeholder="find by name"), lambda: self.named, self._search
@@ -55,12 +56,11 @@ class Entities(Panel):
         return row(heading, row(self._buttons, self._facts), name="entities")
 
     def refresh(self) -> None:
-        if self._listed_for != (state := (self.world.table.revision, self.named)):
-            self._listed_for, self._listed = state, finding.listed(self.observer, self.named)
-        count = len(self._listed)
+        listed = self._listed(self.named, self.world.table.revision)
+        count = len(listed)
         if self._first >= count:
             self._first = 0
-        self.shown = self._listed[self._first : self._first + PAGE]
+        self.shown = listed[self._first : self._first + PAGE]
         self._more.description = f"{self._first + 1}–{self._first + len(self.shown)} of {count:,} ›"
         self.show(count > PAGE, self._more)
         self._name_the_buttons()
@@ -92,11 +92,8 @@ class Entities(Panel):
 
     def _kinds(self) -> tuple[Flags, Flags]:
         """For each row of the world: whether it moves by itself, and whether it is drawn."""
-        world = self.world
-        counts = [len(world.having(kind)) for kind in world.attached_types]
-        if self._kinds_for != (state := (world.table.revision, counts)):
-            self._kinds_for, self._known_kinds = state, finding.moving_and_drawn(world)
-        return self._known_kinds
+        counts = (len(self.world.having(kind)) for kind in self.world.attached_types)
+        return self._known_kinds(self.world.table.revision, *counts)
 
     def _line(self, entity: Entity, at_m: Floats) -> str:
         """How far off `entity` is, and what becomes of it there."""

@@ -283,6 +283,24 @@ def test_the_map_names_stations_and_shows_the_whole_route_on_request(drive):
     assert scale.min < panel._line.x.min() and panel._line.x.max() < scale.max
 
 
+def test_a_map_that_has_not_changed_sends_nothing(drive):
+    dashboard, changes = drive(LINE, playing=False), []
+    text(dashboard)
+    for widget in widgets_within(dashboard.panels[Map].widget):
+        widget.observe(changes.append)
+    text(dashboard)
+    assert not changes
+    dashboard.sim.teleport(30e3)
+    assert text(dashboard) and changes
+
+
+def test_the_overview_is_held_and_zoomed_by_its_controls(drive):
+    dashboard = drive(LINE, camera="overview")
+    field(dashboard, "Hold").value, field(dashboard, "Zoom").value = "world", 4
+    dashboard.turn()
+    assert (dashboard.observer.overview.hold, dashboard.observer.overview.zoom) == ("world", 4)
+
+
 def test_no_card_shows_before_the_first_refresh_only_to_go_again(drive):
     dashboard = drive(LINE)
     boxes = [each for each in widgets_within(dashboard) if hasattr(each, "layout")]

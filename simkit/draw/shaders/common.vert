@@ -46,6 +46,12 @@ vec3 toRender(vec3 direction) {
     return arithmetic == MODEL_VIEW ? turned * mat3(viewFromRender) : turned;
 }
 
+// The same direction in the eye's frame.
+vec3 viewDirection(vec3 direction) {
+    vec3 turned = mat3(modelMatrix) * direction;
+    return arithmetic == MODEL_VIEW ? turned : mat3(viewFromRender) * turned;
+}
+
 void place(vec4 view) {
     gl_Position = clipFromView * view;
     gl_Position.z = depthPass.x * view.z + depthPass.y;

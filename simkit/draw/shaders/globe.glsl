@@ -14,7 +14,7 @@ void main() {
     land = color;
     brightness = light(normal);
     mapped = chart;
-    fromEye = view.xyz * chart.z / length(mat3(viewFromRender) * toRender(vec3(1, 0, 0)));
+    fromEye = view.xyz * chart.z / length(viewDirection(vec3(1, 0, 0)));
 }
 #else
 // 1 on a line, of those that lie `gap` degrees apart. Lines that would crowd fade out.

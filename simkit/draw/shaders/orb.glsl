@@ -70,8 +70,8 @@ void main() {
             sun = offset / max(away, 1e-30);
         }
     }
-    mat3 viewFromBall = mat3(viewFromRender) * mat3(
-        toRender(vec3(1, 0, 0)), toRender(vec3(0, 1, 0)), toRender(vec3(0, 0, 1))) / scale;
+    mat3 viewFromBall = mat3(
+        viewDirection(vec3(1, 0, 0)), viewDirection(vec3(0, 1, 0)), viewDirection(vec3(0, 0, 1))) / scale;
     across = x * viewFromBall;
     upward = y * viewFromBall;
     toward = z * viewFromBall;

@@ -5,7 +5,7 @@ varying vec3 ray;
 void main() {
     vec3 ahead = vec3(position.x / clipFromView[0][0], position.y / clipFromView[1][1], -1.0);
     if (clipFromView[3][3] == 1.0) ahead.xy = 0.3 * position.xy; // Orthographic: a backdrop.
-    ray = ahead * mat3(viewFromRender[0].xyz, viewFromRender[1].xyz, viewFromRender[2].xyz);
+    ray = ahead * mat3(viewFromRender);
     gl_Position = vec4(position.xy, 0.9999999, 1.0);
 }
 #else
