@@ -11,7 +11,6 @@ import numpy as np
 
 from simkit.common import errors, plotting
 from simkit.common.fields import Checked, choice, span
-from simkit.scene import shapes
 from simkit.scene.entity import Entity
 from simkit.scene.mesh import Color, Material, Mesh, checked_color, rgb
 from simkit.scene.renderers import MeshRenderer, Parts
@@ -154,7 +153,8 @@ def domes_for(
 def _dome(card: Mesh) -> Mesh:
     """A sphere, which orb.glsl spreads over the near side of the orb that is drawn on `card`."""
     look = card.attributes["radiusGlowSurface"][0]
-    points_m, indices, _ = shapes.sphere(look[0], _DOME_SEGMENTS)
+    sphere = Mesh.sphere(float(look[0]), _DOME_SEGMENTS)
+    points_m, indices = sphere.positions, sphere.indices.reshape(-1, 3)
     attributes = {"radiusGlowSurface": np.tile(look, (len(points_m), 1))}
     is_top = (points_m[indices, 1] == look[0]).any(axis=-1)  # Left open, at the outline.
     return Mesh(points_m, indices[~is_top], attributes)

@@ -260,9 +260,11 @@ class Plan(bqplot.Figure):
 
 
 def draw(lines: bqplot.Lines, x: Floats, y: Floats) -> None:
-    """Give `lines` the points `x` and `y`, in one message: or in none, if it has them already."""
-    with lines.hold_sync():
-        lines.x, lines.y = np.asarray(x, np.float32), np.asarray(y, np.float32)
+    """Give `lines` the points `x` and `y`, unless it has them. To bqplot, a NaN is always new."""
+    x32, y32 = np.asarray(x, np.float32), np.asarray(y, np.float32)
+    if not (np.array_equal(lines.x, x32) and np.array_equal(lines.y, y32, equal_nan=True)):
+        with lines.hold_sync():
+            lines.x, lines.y = x32, y32
 
 
 class Map(Panel):
