@@ -197,6 +197,21 @@ class Body(Solid):
 
         return change
 
+    def _carries(self, frame: Entity, carried: Any) -> Any:
+        """The motion that it gives to `frame`, which is or hangs from its entity.
+
+        One that is not dynamic may be moved by a system, which only `carried` knows of.
+        """
+        if self.kind == "fixed" or (self.kind == "kinematic" and any(carried)):
+            return carried
+        return self.motion_at(frame.pose_from(self.entity.vantage)[:3, 3])
+
+    def motion_at(self, point_m: Floats) -> Floats:
+        """The `motion` of whatever it carries at `point_m`, which is measured from its vantage."""
+        entity, motion = self.entity, self.motion
+        middle_m = entity.scene.middles(np.array([entity.row]), entity.vantage).positions_m[0]
+        return np.append(motion[:3] + np.cross(motion[3:], point_m - middle_m), motion[3:])
+
     def __repr__(self) -> str:
         return f"Body({self.kind!r}, mass_kg={self.mass_kg:g}, friction={self.friction:g})"
 

@@ -11,22 +11,22 @@ import numpy as np
 
 from simkit.common.compiling import kernel
 from simkit.physics import rapier
+from simkit.physics.pieces import MOST_PIECES, alike, angle_rad, count_pieces, is_a_ball
 from simkit.physics.rapier import SUBSTEPS, BodySpec, JointSpec
-from simkit.scene.collision import NEVER, sphere_touches
 from simkit.scene.frames import GRAVITY_MPS2
 from simkit.scene.table import Flags, Rows
 from simkit.space import Technique, techniques
-from simkit.space.transforms import Floats, Floats32, write_looking, write_rotation
+from simkit.space.transforms import Floats, Floats32, write_looking
 
 FAST_MPS = 100.0  # The origin takes on the velocity of a focus this fast, until it has halved.
 _SLACK_MPS = 4.0  # How far the focus's velocity may stray from the origin's, before it is retaken.
 _RESTING_MPS = 1e-4  # Below this a body sleeps. Rapier's own 0.1 m/s would stop a slow one dead.
 _SLOW_MPS = 0.01  # Only below this is it worth asking whether a body lies on something.
 _REVIEW_EVERY = 6  # Ticks between two such looks.
+_SPINNING_MPS = 0.5  # Of a box's corners, about its middle. A slower spin is over in a few ticks.
 _SLIDING_MPS = 0.1  # A box that slides no faster than this has hardly any way left to stray on.
 _MASS_RATIO = 20  # What a contact bears, as Rapier tunes it.
 _FEW = 100  # With more bodies than this, extra care for heavy or sliding ones would take too long.
-_MOST_PIECES = 256  # Into which one tick may be split.
 _FAST_TURN_RAD = 0.25  # Of a ball, in one tick.
 _MOST_GIVE_M = 0.125  # However large a body is.
 _STILL = np.zeros(3)
@@ -37,6 +37,8 @@ _COLUMNS: dict[str, Any] = {
     "steps_m": np.zeros(3),
     "bounds_m": np.zeros(7),
     "_stored": np.zeros(7, np.float32),
+    "_pulls_mps2": np.zeros(3),
+    "_turns_rad": 0.0,
     "_give_m": 0.0,
     "_layers": 0,
     "_may_sleep": False,
@@ -55,6 +57,8 @@ class Engine:
     steps_m: Floats  # How far a dynamic one went in the last.
     bounds_m: Floats  # See `BodySpec`.
     _stored: Floats32  # The poses as Rapier last had them.
+    _pulls_mps2: Floats  # See `pull`.
+    _turns_rad: Floats  # How far a dynamic one turned in the last step.
     _give_m: Floats  # How deep another may get into it in a step, and still be pushed back out.
     _layers: Rows
     _may_sleep: Flags
@@ -68,11 +72,13 @@ class Engine:
         for name, value in _COLUMNS.items():
             setattr(self, name, np.array([value]))
         self._world, self._ticks = rapier.bare_world(tick_hz), 0
-        self._world.physics_hooks = rapier.TrueFriction()
+        self._world.physics_hooks = self._friction = rapier.TrueFriction()
         self._handles: dict[int, Any] = {}
+        self._joined: list[JointSpec] = []  # As they were asked for.
         self._joints: dict[JointSpec, Any] = {}
         self._bodies: dict[int, Any] = {}  # Rapier's views of them.
         self._origin_moves = self._bodies_changed = False
+        self._set_for = False, False  # Whether for boxes that spin, and for those that bounce.
         self._ball_turn_rad = 0.0  # The most that any ball turned in the last tick.
         self._tuned_for = 1, False  # See `_tune`.
         self._aimed: list[Any] = []  # What `_aim` last gave.
@@ -127,11 +133,13 @@ class Engine:
             self._tune(*self._tuned_for)
         if self._ticks % _REVIEW_EVERY == 0:
             self._review_contacts()
-        if len(self._boxes):
-            self._hook_sliding_boxes()
+        if len(self._boxes) or any(self._set_for):
+            self._watch_the_boxes()
         poses, targets, stored, start_m = self.poses, self.targets, self._stored, self.origin_m
-        shapes = self.bounds_m, self._give_m, self._layers
-        pieces = _pieces(self._unswept, len(self.dynamic), poses, targets, self.steps_m, *shapes)
+        shapes = self._turns_rad, self.bounds_m, self._give_m, self._layers
+        pieces = count_pieces(
+            self._unswept, len(self.dynamic), poses, targets, self.steps_m, *shapes
+        )
         if self._ball_turn_rad > _FAST_TURN_RAD:
             # Rapier turns the point of contact with the ball for a whole step, so it would sink.
             pieces = max(pieces, SUBSTEPS)
@@ -151,7 +159,7 @@ class Engine:
         read = rapier.read_poses(self._dynamic_bodies)
         self._ball_turn_rad = _widen(
             read, self.origin_m, self._origin_moves, self.dynamic, poses, self.steps_m, stored,
-            self.bounds_m,
+            self._turns_rad, self.bounds_m,
         )  # fmt: skip
 
     def add(self, specs: Sequence[BodySpec], poses: Floats, motion: Floats | None = None) -> Rows:
@@ -185,12 +193,14 @@ class Engine:
             self._world.remove_body(self._handles.pop(slot))
             self._bodies_changed |= self.specs.pop(slot).kind == "dynamic"
             del self._bodies[slot]
+        self._joined = [each for each in self._joined if all(n in self.specs for n in each.slots)]
         self._joints = {s: h for s, h in self._joints.items() if h in self._world.impulse_joints}
         self._sort()
 
     def join(self, specs: list[JointSpec]) -> None:
         """Make `specs` the joints. One that is already there keeps the forces in it."""
-        wanted = dict.fromkeys(rapier.without_false_damping(specs, self.specs, 1 / self.tick_hz))
+        self._joined, substep_s = specs, 1 / self.tick_hz / max(self._tuned_for[0], SUBSTEPS)
+        wanted = dict.fromkeys(rapier.without_false_damping(specs, self.specs, substep_s))
         joints = self._world.impulse_joints
         for spec in [spec for spec in self._joints if spec not in wanted]:
             joints.remove(self._joints.pop(spec))
@@ -207,8 +217,16 @@ class Engine:
     def push(self, slots: Rows, motion: Floats) -> None:
         """Give the bodies in `slots` the `motion` (n, 6). Subtract first, and only then round."""
         self.steps_m[slots] = motion[:, :3] / self.tick_hz
+        self._turns_rad[slots] = np.linalg.norm(motion[:, 3:], axis=1) / self.tick_hz
         for slot, own in zip(slots, (motion - (*self.origin_mps, 0, 0, 0)).tolist(), strict=True):
             self._bodies[slot].linvel, self._bodies[slot].angvel = tuple(own[:3]), tuple(own[3:])
+
+    def pull(self, slot: int, gravity_mps2: Floats) -> None:
+        """Give the body in `slot` a gravity of its own. A slight change would only wake it."""
+        if math.dist(gravity_mps2, self._pulls_mps2[slot]) > 1e-4 * math.hypot(*gravity_mps2):
+            body, self._pulls_mps2[slot] = self._bodies[slot], gravity_mps2
+            body.reset_forces()
+            body.add_force(tuple(gravity_mps2 * self.specs[slot].mass_kg / rapier.UNIT_KG))
 
     def motion(self, slot: int) -> Floats:
         """The motion (6,) that Rapier holds for the body in `slot`, plus the origin's."""
@@ -242,7 +260,7 @@ class Engine:
         """
         sleepers = {slot for slot in self.dynamic.tolist() if self.is_asleep(slot)}
         for slot, *_ in self._aimed:
-            if sleepers and slot in self.specs and sleepers.intersection(self._touched_by(slot)):
+            if sleepers and slot in self.specs and sleepers.intersection(self.touched_by(slot)):
                 return []
         return [self._bodies[slot] for slot in sorted(sleepers)]
 
@@ -257,11 +275,12 @@ class Engine:
                 # Rapier divides the spin by 1 + rate x dt in a step. This makes that exponential.
                 share = math.expm1(min(spec.spin_damping * dt_s, 50))
                 self._bodies[slot].angular_damping = share / dt_s
-        if _MOST_PIECES in (pieces, self._tuned_for[0]):
+        if MOST_PIECES in (pieces, self._tuned_for[0]):
             # A last resort, since a crate that Rapier looks ahead for lands with a skid.
             for body in self._bodies.values():
-                body.soft_ccd_prediction = 1e5 if pieces == _MOST_PIECES else 0
+                body.soft_ccd_prediction = 1e5 if pieces == MOST_PIECES else 0
         self._tuned_for = pieces, is_cold
+        self.join(self._joined)  # What is taken off a spring's damping depends on the substep.
 
     def _stiffen_contacts(self) -> None:
         """A contact is a spring tuned to the lighter body, which a far heavier one would crush.
@@ -301,30 +320,39 @@ class Engine:
         loose = [n for n in self.dynamic.tolist() if not self.specs[n].layer]
         self._may_board = loose if has_trains else []
         self._boxes = np.array([n for n in loose if self.specs[n].shapes[0].size_m], np.int64)
+        self.any_bounce = any(self.specs[n].restitution for n in self._boxes.tolist())  # Of those.
 
-    def _hook_sliding_boxes(self) -> None:
-        """Give `TrueFriction` the boxes that move, if they are few. It costs 50 µs a contact."""
+    def _watch_the_boxes(self) -> None:
+        """Take more care over the boxes that move, if they are few: see `rapier.TrueFriction`."""
         slots, hooks = self._boxes, rapier.library().ActiveHooks
-        moving = self._speeds_mps(slots) > _SLIDING_MPS
+        rims_mps = self._turns_rad[slots] * self.bounds_m[slots, 6] * self.tick_hz
+        moving = self._speeds_mps(slots) + rims_mps > _SLIDING_MPS
         if moving.sum() > _FEW:
             moving[:] = False
         for slot in slots[moving != self._is_hooked[slots]].tolist():
             self._is_hooked[slot] = is_hooked = not self._is_hooked[slot]
-            wanted = hooks.MODIFY_SOLVER_CONTACTS if is_hooked else hooks.empty()
-            self._collider(slot).active_hooks = wanted
+            own = hooks.MODIFY_SOLVER_CONTACTS if is_hooked else hooks.empty()
+            self._collider(slot).active_hooks = own
+        spins = bool((rims_mps[moving] > _SPINNING_MPS).any())
+        bounces = bool(self.any_bounce and moving.any())
+        if self._set_for != (spins, bounces):
+            self._set_for = spins, bounces
+            self._friction.set_up(self._world, at_corners=spins)
+            # This joins the triangles under a box, so that it bounces once. It makes stacks shiver.
+            self._world.integration_parameters.contact_clustering = bounces
 
     def _review_contacts(self) -> None:
         """Only a body that lies on something may sleep. One on a train joins that train's layer."""
         slots = self.dynamic
         for slot in slots[(self._speeds_mps(slots) < _SLOW_MPS) != self._may_sleep[slots]].tolist():
             may_sleep = not self._may_sleep[slot] and self.specs[slot].can_sleep
-            self._may_sleep[slot] = may_sleep = may_sleep and bool(self._touched_by(slot))
+            self._may_sleep[slot] = may_sleep = may_sleep and bool(self.touched_by(slot))
             activation = self._bodies[slot].activation
             activation.linear_threshold = _RESTING_MPS if may_sleep else -1
             activation.angular_threshold = activation.linear_threshold
             self._bodies[slot].activation = activation
         for slot in self._may_board:
-            layer = self._layers[self._touched_by(slot) or [slot]].max()
+            layer = self._layers[self.touched_by(slot) or [slot]].max()
             if layer != self._layers[slot]:
                 self._collider(slot).collision_groups = rapier.groups_of(layer)
                 self._layers[slot] = layer
@@ -337,7 +365,8 @@ class Engine:
     def _collider(self, slot: int) -> Any:
         return self._world.colliders[self._bodies[slot].colliders[0]]
 
-    def _touched_by(self, slot: int) -> list[int]:
+    def touched_by(self, slot: int) -> list[int]:
+        """The slots of the bodies that the one in `slot` touched in the last step."""
         world = self._world
         return [
             world.rigid_bodies[world.colliders[other].parent].user_data
@@ -353,7 +382,7 @@ class Engine:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._world.physics_hooks = rapier.TrueFriction()
+        self._world.physics_hooks = self._friction
         self._bodies = {slot: self._world.rigid_bodies[h] for slot, h in self._handles.items()}
         self._sort()
 
@@ -415,13 +444,13 @@ def _aim(
     for slot in slots:
         start, end, narrow = poses[slot], targets[slot], stored[slot]
         # q and -q are one rotation, but Rapier would spin a body all the way round between them.
-        signs = math.copysign(1, _alike(start, narrow)), math.copysign(1, _alike(end, narrow))
+        signs = math.copysign(1, alike(start, narrow)), math.copysign(1, alike(end, narrow))
         for i in range(7):
             first, last = (start[i], end[i]) if i < 3 else (start[i] * signs[0], end[i] * signs[1])
             pose[i] = last + (first - last) * (1 - share)
             if share == 1:
                 start[i] = end[i]
-        moved, length = False, math.sqrt(_alike(pose, pose))
+        moved, length = False, math.sqrt(alike(pose, pose))
         for i in range(7):
             rounded = np.float32(pose[i] - origin_m[i] if i < 3 else pose[i] / length)
             moved |= rounded != narrow[i]
@@ -441,17 +470,19 @@ def _widen(
     poses: Floats,
     steps_m: Floats,
     stored: Floats32,
+    turns_rad: Floats,
     bounds_m: Floats,
 ) -> float:
     """Add the origin again. A body that has not moved, such as a sleeper, keeps its bits.
 
     Gives the largest angle through which a ball has turned.
     """
-    alike = 1.0
+    most_rad = 0.0
     for n, slot in enumerate(slots):
-        if bounds_m[slot, 3] == bounds_m[slot, 6]:  # Only a ball reaches no farther than its side.
-            alike = min(alike, abs(_alike(read[n], stored[slot])))
-        moved, length = origin_moves, math.sqrt(_alike(read[n], read[n]))
+        turns_rad[slot] = angle_rad(read[n], stored[slot])
+        if is_a_ball(bounds_m[slot]):
+            most_rad = max(most_rad, turns_rad[slot])
+        moved, length = origin_moves, math.sqrt(alike(read[n], read[n]))
         for i in range(7):
             moved |= read[n, i] != stored[slot, i]
         steps_m[slot] = 0
@@ -461,82 +492,4 @@ def _widen(
                 if i < 3:
                     steps_m[slot, i] = wide - poses[slot, i]
                 poses[slot, i], stored[slot, i] = wide, read[n, i]
-    return 2 * math.acos(alike)
-
-
-@kernel
-def _alike(one: Any, other: Any) -> float:
-    """The dot product of the quaternions of two poses: 1 or -1 if they are turned the same way."""
-    total = 0.0
-    for i in range(3, 7):
-        total += np.float64(one[i]) * other[i]
-    return total
-
-
-@kernel(error_model="numpy")
-def _pieces(
-    slots: Rows,
-    dynamic: int,
-    poses: Floats,
-    targets: Floats,
-    steps_m: Floats,
-    bounds_m: Floats,
-    give_m: Floats,
-    layers: Rows,
-) -> int:
-    """Into how many steps to split this tick, so that no two bodies pass through each other.
-
-    The first so many of the `slots` are `dynamic`, and are expected to repeat their last step.
-    """
-    usual_m, reach_m, most = np.zeros(3), bounds_m[:, 6], 1.0
-    for slot in slots[:dynamic]:
-        for i in range(7):
-            targets[slot, i] = poses[slot, i]
-        for i in range(3):
-            targets[slot, i] += steps_m[slot, i]
-            usual_m[i] += steps_m[slot, i] / dynamic
-    for n, one in enumerate(slots):
-        # Of two that close too fast, at least one goes or turns unlike the rest.
-        square = 0.0
-        for i in range(3):
-            square += (targets[one, i] - poses[one, i] - usual_m[i]) ** 2
-        turn_rad = 2 * math.sqrt(abs(1 - _alike(targets[one], poses[one]) ** 2))
-        if math.sqrt(square) + turn_rad * reach_m[one] <= give_m[one]:
-            continue
-        for other in slots if n < dynamic else slots[:dynamic]:
-            on_two_layers = layers[one] * layers[other] != 0 and layers[one] != layers[other]
-            apart = one == other or on_two_layers
-            for i in range(3):
-                gap_m = poses[one, i] - poses[other, i]
-                change_m = abs(targets[one, i] - targets[other, i] - gap_m)
-                apart |= abs(gap_m) > change_m + reach_m[one] + reach_m[other]
-            if not apart:
-                is_smaller = give_m[other] == 0 or (
-                    give_m[one] > 0 and reach_m[one] < reach_m[other]
-                )
-                small, big = (one, other) if is_smaller else (other, one)
-                closing_m = _closing_m(small, big, poses, targets, bounds_m, give_m[big] == 0)
-                most = max(most, closing_m / (give_m[one] + give_m[other]))
-    return 1 << math.ceil(math.log2(min(most, _MOST_PIECES)))
-
-
-@kernel(error_model="numpy")
-def _closing_m(
-    small: int, big: int, poses: Floats, targets: Floats, bounds_m: Floats, is_hollow: bool
-) -> float:
-    """How far the `small` body goes towards the `big` one in this tick, or 0 if it keeps clear.
-
-    In a hollow box, as that round a patch of ground is, any way may lead to a wall.
-    """
-    turn, ends_m = np.empty((3, 3)), np.empty((2, 3))
-    for end, at in enumerate((poses, targets)):  # The small one, seen from the big one's box.
-        write_rotation(at[big, 3:], turn)
-        for i in range(3):
-            ends_m[end, i] = -bounds_m[big, i]
-            for j in range(3):
-                ends_m[end, i] += turn[j, i] * (at[small, j] - at[big, j])
-    start_m, step_m, half_m = ends_m[0], ends_m[1] - ends_m[0], bounds_m[big, 3:6]
-    if sphere_touches(start_m, step_m, bounds_m[small, 6], np.eye(3), half_m) == NEVER:
-        return 0.0
-    way_m = step_m if is_hollow else np.clip(start_m, -half_m, half_m) - start_m
-    return (way_m * step_m).sum() / math.sqrt((way_m * way_m).sum() + 1e-30)
+    return most_rad

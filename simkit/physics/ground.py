@@ -20,6 +20,7 @@ FARTHEST_M = 48.0  # From a body's middle.
 JUMP_MPS = 100.0  # What changes its velocity by more than this in one tick has been teleported.
 _MARGIN_M = 1.0  # Around a body, for what a collision may add to its speed.
 _MOST_STRETCHES = 64  # Of one body's way in a tick, each a cube long.
+_MOST_JOINED = 32  # Patches. Their mesh is made anew whenever one comes or goes.
 _TIDY_EVERY = 60  # Ticks between two droppings of the ground that bodies have left.
 
 
@@ -71,7 +72,10 @@ class Ground:
         self.surface, self._engine, self._revision = surface, engine, surface.world.voxels.revision
         self.pose, self._step_m = surface.pose_from(vantage), np.zeros(3)
         self._is_fixed = surface.frame is vantage.frame
-        self._patches: dict[Hashable, tuple[int, Floats] | None] = {}  # None is thin air.
+        self._patches: dict[Hashable, tuple[Floats, Floats]] = {}  # See `Surface.triangles`.
+        # The slot and the corner of each of the engine's meshes, by the patches that it is made of.
+        self._meshes: dict[tuple[Hashable, ...], tuple[int, Floats]] = {}
+        self._is_joined = False
         self._spans: set[tuple[int, ...]] = set()
         self._last_spans, self._ticks = b"", 0
 
@@ -90,12 +94,14 @@ class Ground:
             self.drop(
                 self._patches.keys() - surface.patches_within(set(map(tuple, spans.tolist())))
             )
-        if self._last_spans != spans.tobytes():  # Most ticks take no body into another cube.
+        # Most ticks take no body into another cube.
+        if self._last_spans != spans.tobytes() or self._is_joined != engine.any_bounce:
             now = set(map(tuple, spans.tolist()))
             for patch in sorted(surface.patches_within(now - self._spans) - self._patches.keys()):
-                self._add(patch, before)
+                self._patches[patch] = surface.triangles(patch)
+            self._make_meshes(before)
             self._spans, self._last_spans = now, spans.tobytes()
-        if not self._is_fixed and (held := [*filter(None, self._patches.values())]):
+        if not self._is_fixed and (held := self._meshes.values()):
             ground = np.array([slot for slot, _ in held])
             poses = poses_of(self.pose @ [translation(corner_m) for _, corner_m in held])
             step_m, self._step_m = self._step_m, poses[0, :3] - engine.poses[ground[0], :3]
@@ -117,20 +123,32 @@ class Ground:
 
     def drop(self, patches: Container[Hashable] | None = None) -> None:
         """Take out these `patches`, or all."""
-        chosen = [p for p in self._patches if patches is None or p in patches]
-        if slots := [held[0] for patch in chosen if (held := self._patches.pop(patch))]:
-            self._engine.remove(slots)
+        chosen = {p for p in self._patches if patches is None or p in patches}
+        for patch in chosen:
+            del self._patches[patch]
+        self._remove([key for key in self._meshes if chosen.intersection(key)])
         if chosen:
             self._spans, self._last_spans = set(), b""
 
-    def _add(self, patch: Hashable, pose: Floats) -> None:
-        corner_m, triangles = self.surface.triangles(patch)
-        self._patches[patch] = None
-        if len(triangles):
+    def _make_meshes(self, pose: Floats) -> None:
+        """One for each patch. But a box that bounces off several at once would gain energy."""
+        solid = [patch for patch, (_, triangles) in self._patches.items() if len(triangles)]
+        self._is_joined = self._engine.any_bounce
+        as_one = self._is_joined and 0 < len(solid) <= _MOST_JOINED
+        wanted = dict.fromkeys([tuple(solid)] if as_one else [(patch,) for patch in solid])
+        self._remove([key for key in self._meshes if key not in wanted])
+        for key in [key for key in wanted if key not in self._meshes]:
+            parts = [self._patches[patch] for patch in key]
+            corner_m = parts[0][0]
+            triangles = np.concatenate([each + (own_m - corner_m) for own_m, each in parts])
             kind = "fixed" if self._is_fixed else "kinematic"
             spec = BodySpec(kind, (Shape(triangles=triangles),))
             (slot,) = self._engine.add([spec], poses_of((pose @ translation(corner_m))[None]))
-            self._patches[patch] = int(slot), corner_m
+            self._meshes[key] = int(slot), corner_m
+
+    def _remove(self, keys: list[tuple[Hashable, ...]]) -> None:
+        if keys:
+            self._engine.remove([self._meshes.pop(key)[0] for key in keys])
 
 
 def _spans(engine: Engine, slots: Rows, before: Floats, after: Floats) -> Rows:

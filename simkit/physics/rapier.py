@@ -11,6 +11,9 @@ from simkit.space.transforms import Floats32
 
 SUBSTEPS = 4  # Rapier's own default: it adds to each position four times a tick.
 MAX_SPEED_MPS = 1e6  # Rapier's own cap of 400 m/s would brake a fast ship.
+# Rapier has no friction for a mass above 1e10 of its units. This one is a power of four, so that
+# it changes no rounding, in a square root either.
+UNIT_KG = 256.0
 LAYERS = 32  # The bits in one of Rapier's collision groups.
 # Rapier packs a pose in nine words: two of header, a quaternion and a position.
 _POSE_WORDS = np.array([6, 7, 8, 2, 3, 4, 5])
@@ -54,6 +57,15 @@ class BodySpec(NamedTuple):
         half_m = [side_m / 2 for side_m in shape.size_m or [2 * shape.radius_m] * 3]
         reach_m = math.hypot(*shape.at_m) + (shape.radius_m or math.hypot(*half_m))
         return *shape.at_m, *half_m, reach_m
+
+    def scaled(self, by: float) -> "BodySpec":
+        """The same, but `by` times as large. Its shapes are balls or boxes."""
+
+        def times(lengths_m: Any) -> Any:
+            return lengths_m and tuple(by * each for each in lengths_m)
+
+        shapes = [Shape(times(s.size_m), by * s.radius_m, times(s.at_m)) for s in self.shapes]
+        return self._replace(shapes=tuple(shapes))
 
 
 class JointSpec(NamedTuple):
@@ -123,7 +135,7 @@ def make_body(spec: BodySpec) -> tuple[Any, list[Any]]:
             # Without these, whatever slides would trip over the edges between level triangles.
             seamless = rp.TriMeshFlags.FIX_INTERNAL_EDGES | rp.TriMeshFlags.ORIENTED
             collider = rp.Collider.trimesh(points, corners, seamless)
-        collider = collider.translation(shape.at_m).mass(spec.mass_kg / len(spec.shapes))
+        collider = collider.translation(shape.at_m).mass(spec.mass_kg / UNIT_KG / len(spec.shapes))
         collider = collider.restitution_combine_rule(rp.CoefficientCombineRule.MAX)
         collider = collider.friction(spec.friction).restitution(spec.restitution)
         colliders.append(collider.collision_groups(groups_of(spec.layer)))
@@ -140,24 +152,42 @@ class TrueFriction:
     to give it the velocity that an impulse straight against the slip would leave.
     """
 
+    # Rapier usually lets friction act at the middle of a face, which stops a spinning box far too
+    # soon. At each corner it is truer, but slower, and stacks take longer to settle.
+    at_corners = False
+
+    def set_up(self, world: Any, at_corners: bool) -> None:
+        """Become the hook of Rapier's `world`, and say where friction is to act."""
+        models, world.physics_hooks, self.at_corners = library().FrictionModel, self, at_corners
+        settings = world.integration_parameters
+        settings.friction_model = models.COULOMB if at_corners else models.SIMPLIFIED
+
     def modify_solver_contacts(self, contact: Any) -> None:
         """Rapier calls this before a step, for each pair of faces that touch."""
-        if not (points := contact.solver_contacts):
-            return
-        one, other = contact.bodies[contact.rigid_body1], contact.bodies[contact.rigid_body2]
-        at_m, normal = points[0].point, contact.normal
-        for count, each in enumerate(points[1:], 2):  # Friction acts at their mean.
-            at_m += (each.point - at_m) / count
-        slip_mps = other.velocity_at_point(at_m) - one.velocity_at_point(at_m)
-        parting_mps = slip_mps.dot(normal)
-        slip_mps -= normal * parting_mps
-        # One that may stop within this step, as in a hard landing, is better left to Rapier.
-        if slip_mps.norm() <= contact.friction * (_GRIP_MPS + 4 * abs(parting_mps)):
-            return
-        change_mps = _given_way(one, at_m, slip_mps) + _given_way(other, at_m, slip_mps)
-        change_mps -= normal * change_mps.dot(normal)
-        share = slip_mps.norm_squared() / slip_mps.dot(change_mps)
-        contact.set_tangent_velocity(slip_mps - change_mps * share)
+        corners_m = [each.point for each in contact.solver_contacts]
+        if self.at_corners:
+            for n, at_m in enumerate(corners_m):
+                contact.set_solver_contact(n, tangent_velocity=_slip_to_leave(contact, at_m))
+        elif corners_m:
+            middle_m = corners_m[0]
+            for count, at_m in enumerate(corners_m[1:], 2):
+                middle_m += (at_m - middle_m) / count
+            contact.set_tangent_velocity(_slip_to_leave(contact, middle_m))
+
+
+def _slip_to_leave(contact: Any, at_m: Any) -> Any:
+    """What is left of the slip at `at_m`, after the best impulse that goes straight against it."""
+    one, other = contact.bodies[contact.rigid_body1], contact.bodies[contact.rigid_body2]
+    slip_mps, normal = other.velocity_at_point(at_m) - one.velocity_at_point(at_m), contact.normal
+    parting_mps = slip_mps.dot(normal)
+    slip_mps -= normal * parting_mps
+    # One that may stop within this step, as in a hard landing, is simply to stop.
+    stops = slip_mps.norm() <= contact.friction * (_GRIP_MPS + 4 * abs(parting_mps))
+    if stops or not contact.friction:
+        return 0.0, 0.0, 0.0
+    change_mps = _given_way(one, at_m, slip_mps) + _given_way(other, at_m, slip_mps)
+    change_mps -= normal * change_mps.dot(normal)
+    return slip_mps - change_mps * (slip_mps.norm_squared() / slip_mps.dot(change_mps))
 
 
 def _given_way(body: Any, at_m: Any, impulse: Any) -> Any:
@@ -181,7 +211,9 @@ def make_joint(spec: JointSpec) -> Any:
     """Rapier's form of `spec`."""
     rp = library()
     if spec.kind == "spring":
-        joint = rp.SpringJointBuilder(*spec.spring).spring_model(rp.MotorModel.FORCE_BASED)
+        length_m, stiffness_npm, damping_nspm = spec.spring
+        joint = rp.SpringJointBuilder(length_m, stiffness_npm / UNIT_KG, damping_nspm / UNIT_KG)
+        joint = joint.spring_model(rp.MotorModel.FORCE_BASED)
     elif spec.kind == "hinge":
         joint = rp.RevoluteJointBuilder(spec.axes[0]).local_axis2(spec.axes[1])
     elif spec.kind == "ball":
@@ -193,7 +225,7 @@ def make_joint(spec: JointSpec) -> Any:
 
 
 def without_false_damping(
-    joints: list[JointSpec], bodies: dict[int, BodySpec], dt_s: float
+    joints: list[JointSpec], bodies: dict[int, BodySpec], substep_s: float
 ) -> list[JointSpec]:
     """`joints` between `bodies`, with springs that lose only what their damping says.
 
@@ -201,7 +233,7 @@ def without_false_damping(
     the substep. That is taken off again, unless the springs on a body are so stiff that it would
     swing through a radian in one substep. Then that damping is all that keeps them stable.
     """
-    substep_s, omega_squared = dt_s / SUBSTEPS, dict.fromkeys(bodies, 0.0)
+    omega_squared = dict.fromkeys(bodies, 0.0)
     for joint in joints:
         for slot, anchor_m in zip(joint.slots, joint.anchors_m, strict=True):
             if joint.kind == "spring" and (body := bodies[slot]).kind == "dynamic":

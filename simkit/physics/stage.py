@@ -12,16 +12,16 @@ from simkit.physics.body import Body
 from simkit.physics.engine import FAST_MPS, Engine, poses_of
 from simkit.physics.ground import JUMP_MPS, Ground, Surface
 from simkit.physics.joint import body_above
-from simkit.physics.rapier import EngineError, JointSpec, as_engine_error
+from simkit.physics.rapier import BodySpec, EngineError, JointSpec, as_engine_error
 from simkit.physics.roster import NEAR_M, Roster
 from simkit.physics.stand_ins import StandIns
 from simkit.scene import Entity, ReferenceFrame, Scene
 from simkit.scene.entity import cell_m_of
-from simkit.scene.frames import GRAVITY_MPS2
+from simkit.scene.frames import GRAVITY_MPS2, axes_of
 from simkit.scene.table import Flags, Rows, Vantage
 from simkit.scene.tree import rows_of
 from simkit.space import SimBox, Technique
-from simkit.space.transforms import Floats
+from simkit.space.transforms import Floats, quaternion_product, turn_by
 
 _OUT = -1  # In place of a slot.
 # What may happen to a driven body, other than a move: it is out of reach, it must be put where it
@@ -42,9 +42,10 @@ class Stage:
     def __init__(self, world: Scene, vantage: Vantage, tick_hz: float) -> None:
         self.world, self.vantage, self.engine = world, vantage, Engine(tick_hz)
         self.pushed: dict[Body, None] = {}  # Those whose motion is newer than the engine's.
-        self.gravity_mps2: tuple[float, ...] = 0.0, 0.0, 0.0
+        self.gravity_mps2: tuple[float, ...] = ()
         self.slots: dict[Any, int] = {}  # Of each Body or vehicle that the engine holds.
-        self.stand_ins = StandIns(self)
+        self.stand_ins = StandIns(self.engine)
+        self._kept_apart: list[tuple[int, int]] = []  # See `_riders`.
         self._own_box = SimBox(np.full(3, 1e300))  # So far off that it shifts at once.
         self._grounds: dict[Surface, Ground] = {}
         self._gravity_for: object = None
@@ -71,6 +72,15 @@ class Stage:
         hung = *self.driven, self.vantage.frame or focus
         above = {each for entity in hung for each in (entity, *entity.ancestors())}
         self.any_is_carried = not above.isdisjoint(roster.entities[n] for n in roster.dynamic)
+        # By its number among the driven, each that hangs from a dynamic body of this stage.
+        self._carriers = {
+            k: carrier
+            for k, entity in enumerate(self.driven[:-1] if self.any_is_carried else ())
+            if (carrier := self._carrier_of(entity))
+        }
+        self.specs = self._specs_here()
+        if not self.gravity_mps2:  # Another stage may ask before the first step.
+            self._point_gravity(self.starts[-1, :3])
 
     def begin(self) -> None:
         """Before anything moves on a tick, note where everything is."""
@@ -99,6 +109,8 @@ class Stage:
         """
         table, engine, is_untouched = self.world.table, self.engine, self._is_untouched
         self.ends = self._driven_poses() if ends is None else ends
+        for k, carrier in self._carriers.items():
+            self._carry_on(self.ends[k], carrier)
         try:
             if not is_untouched:
                 self.poses = _read(self.world, self.vantage, self._dynamic_rows)
@@ -109,10 +121,10 @@ class Stage:
                 slots = np.array([self.slots[body] for body in self.pushed])
                 engine.push(slots, np.array([body.motion for body in self.pushed]))
                 self.pushed.clear()
-            self._drive()
-            if self.stand_ins.enter() or self._is_new:
-                self._join()
-                self._is_new = False
+            have_changed = self.stand_ins.enter() | self._drive()
+            riders = self._riders() if self._carriers or self.stand_ins.slots else []
+            if have_changed or self._is_new or riders != self._kept_apart:
+                self._join(riders)
             if surfaces or self._grounds:
                 self._lay_ground(surfaces, placed)
             engine.step()
@@ -136,11 +148,44 @@ class Stage:
             self._release(body)
         self.engine, self._is_new = Engine(self.engine.tick_hz), True
         self.slots, self._grounds, self._gravity_for = {}, {}, None
-        self.stand_ins = StandIns(self)
+        self.stand_ins = StandIns(self.engine)
 
     def carries(self, vehicle: Entity) -> bool:
         """Whether it holds `vehicle`, and those that ride on it."""
         return vehicle in self.slots and self._reach_m[self.driven.index(vehicle)] == np.inf
+
+    @property
+    def fastest_mps(self) -> float:
+        """The greatest speed along any axis of its dynamic bodies, or a little more."""
+        engine = self.engine
+        unknown = [self.roster.members[n] for n in self.moving] if self._is_new else self.pushed
+        known_mps = np.abs(engine.steps_m[engine.dynamic]).max(initial=0) * engine.tick_hz
+        return max([known_mps, *(np.abs(body.motion[:3]).max() for body in unknown)])
+
+    def _carrier_of(self, entity: Entity) -> Body | None:
+        """The dynamic body of this stage from which `entity` hangs, if any."""
+        return next((e.get(Body) for e in entity.ancestors() if e in self.dynamic), None)
+
+    def _carry_on(self, pose: Floats, carrier: Body) -> None:
+        """Move `pose` to where `carrier` is likely to take it in this tick."""
+        cells = np.subtract(carrier.entity.cell, self.vantage.cell) * cell_m_of(self.vantage.frame)
+        by = carrier.motion_at(pose[:3] - cells) / self.engine.tick_hz
+        pose[:3] += by[:3]
+        if by[3:].any():
+            pose[3:] = quaternion_product(turn_by(by[3:]), pose[3:])
+
+    def _specs_here(self) -> list[BodySpec]:
+        """Those of the roster, as they are to this frame."""
+        roster, specs = self.roster, list(self.roster.specs)
+        others = set(roster.frames) - {self.vantage.frame}
+        scales = {f: round(np.linalg.norm(axes_of(f, self.vantage), 2), 9) for f in others}
+        carried = roster.driven[[*self._carriers]]
+        for n, frame in enumerate(roster.frames if others or self._carriers else ()):
+            if specs[n].kind == "fixed" and (frame in others or n in carried):
+                specs[n] = specs[n]._replace(kind="kinematic")
+            if scales.get(frame, 1) != 1:
+                specs[n] = specs[n].scaled(float(scales[frame]))
+        return specs
 
     @property
     def _is_untouched(self) -> bool:
@@ -163,7 +208,10 @@ class Stage:
             if not box.contains(self.ends[-1, :3]) and not box.contains(self.poses[0, :3]):
                 focus_m = center_m = self.ends[-1, :3]
         self.engine.follow(technique, focus_m, focus_mps, center_m, threshold_m)
+        self._point_gravity(center_m)
 
+    def _point_gravity(self, center_m: Floats) -> None:
+        """On a globe, it points down as it does at `center_m`."""
         world, frame = self.world, self.vantage.frame
         source = frame.get(ReferenceFrame) if frame else world.globe
         down_mps2 = source.gravity_mps2 if source else (0.0, -GRAVITY_MPS2, 0.0)
@@ -207,14 +255,7 @@ class Stage:
         A body that is as it was stays in it, and so keeps the forces in its contacts.
         """
         roster, engine, held, members = self.roster, self.engine, self.slots, self.roster.members
-        # To this frame, what is fixed in another one moves.
-        self._specs = [
-            spec._replace(kind="kinematic")
-            if spec.kind == "fixed" and frame is not self.vantage.frame
-            else spec
-            for spec, frame in zip(roster.specs, roster.frames, strict=True)
-        ]
-        wanted = {members[n]: self._specs[n] for n in (*self.moving, *roster.driven)}
+        wanted = {members[n]: self.specs[n] for n in (*self.moving, *roster.driven)}
         gone = [member for member, slot in held.items() if wanted.get(member) != engine.specs[slot]]
         for member in gone:
             self._release(member)
@@ -233,7 +274,7 @@ class Stage:
         slots = np.array([held.get(member, _OUT) for member in members])
         self._dynamic_slots, self._driven_slots = slots[self.moving], slots[roster.driven]
         self._grounded = self._dynamic_slots[roster.grounded[self.moving]]
-        self._fixed = np.array([self._specs[n].kind == "fixed" for n in roster.driven], bool)
+        self._fixed = np.array([self.specs[n].kind == "fixed" for n in roster.driven], bool)
         # What a dynamic body is tied to stays in the engine, however far off it is.
         is_tied = np.isin(roster.groups, roster.groups[self.moving])
         self._reach_m = np.where(is_tied, np.inf, roster.reach_m)[roster.driven]
@@ -247,18 +288,22 @@ class Stage:
     def _own_bodies(self) -> list[Body]:
         return [member for member in self.slots if getattr(member, "_stage", None) is self]
 
-    def _drive(self) -> None:
-        """Send the bodies that systems and parents move to where those have put them."""
+    def _drive(self) -> bool:
+        """Send the bodies that systems and parents move to where those have put them.
+
+        Gives whether any has come into the engine.
+        """
         roster, engine, slots = self.roster, self.engine, self._driven_slots
         for k, body in roster.self_moving.items():
             self._likely_m[k, 2] = body.motion[:3] / engine.tick_hz
         events = _sort_moves(
             slots, self.starts, self.ends, self._likely_m, self._fixed, self._reach_m,
-            self._dynamic_slots, engine.poses, engine.targets, engine.steps_m, engine.bounds_m,
+            engine.dynamic, engine.poses, engine.targets, engine.steps_m, engine.bounds_m,
             JUMP_MPS / engine.tick_hz,
         )  # fmt: skip
+        has_come = False
         for k, event in events:
-            member, spec = roster.members[roster.driven[k]], self._specs[roster.driven[k]]
+            member, spec = roster.members[roster.driven[k]], self.specs[roster.driven[k]]
             pose = (self.ends if event == _JUMPS else self.starts)[[k]]
             if event == _LEAVES:
                 engine.remove([self.slots.pop(member)])
@@ -266,20 +311,38 @@ class Stage:
                 continue
             if slots[k] == _OUT:
                 slots[k] = self.slots[member] = engine.add([spec], pose).item()
+                has_come = True
             else:
                 engine.place(slots[[k]], pose)
             engine.targets[slots[k]] = self.ends[k]
+        return has_come
 
-    def _join(self) -> None:
-        """Give the engine each joint of which it holds both ends."""
+    def _riders(self) -> list[tuple[int, int]]:
+        """The slots of each body that hangs from a dynamic one, and of that one.
+
+        The two must not touch, or a ship would be pushed by its own keel, or by the weight of its
+        load. But while something from outside lies on that load, the ship has to bear them both.
+        """
+        slots, members, places = self.slots, self.roster.members, self.roster.driven
+        parts = ((slots.get(members[places[k]]), body) for k, body in self._carriers.items())
+        riders = [(slot, slots[carrier]) for slot, carrier in parts if slot is not None]
+        for body, slot in self.stand_ins.slots.items():
+            if carrier := self._carrier_of(body.entity):
+                others = set(self._dynamic_slots.tolist()) - {slots[carrier]}
+                if others.isdisjoint(self.engine.touched_by(slot)):
+                    riders.append((slot, slots[carrier]))
+        return riders
+
+    def _join(self, riders: list[tuple[int, int]]) -> None:
+        """Keep `riders` apart, and give the engine each other joint of which it holds both ends."""
         slots, members = self.slots | self.stand_ins.slots, self.roster.members
-        riders = self.stand_ins.riders()
         joints = [JointSpec("apart", pair) for pair in riders]
         for joint in self.roster.joints:
             pair = tuple(slots.get(members[n]) for n in joint.slots)
             if None not in pair and pair not in riders and pair[::-1] not in riders:
                 joints.append(joint._replace(slots=pair))
         self.engine.join(joints)
+        self._kept_apart, self._is_new = riders, False
 
     def _lay_ground(self, surfaces: Sequence[Surface], placed: list[int]) -> None:
         grounds, stand_ins = self._grounds, np.fromiter(self.stand_ins.slots.values(), np.int64)

@@ -1,7 +1,8 @@
 """Reference frames: entities that carry a whole world of their own along."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from simkit.common import errors
 from simkit.common.fields import Checked
 from simkit.scene import exact
 from simkit.scene.entity import Entity, cell_m_of, check_depth, checked_cell
-from simkit.scene.table import NO_PARENT
-from simkit.space.transforms import Floats, compose, decompose, quaternion_product, turn_by
+from simkit.scene.table import NO_PARENT, NO_RENDER_FRAMES, Excerpt, Vantage
+from simkit.space.transforms import Floats, compose, decompose, invert, quaternion_product, turn_by
 
 if TYPE_CHECKING:
     from simkit.scene.systems import Tick
@@ -111,6 +112,26 @@ class FrameMoves:
         self._starts: dict[Entity, tuple[Any, ...]] = {}
         self._head_starts: list[tuple[Entity, Floats]] = []
 
+    def remember(self) -> None:
+        """Call this before anything moves, if `undone` may be needed."""
+        table, rows = self._tick.world.table, np.array([entity.row for entity in self._frames])
+        self._before, self._revision = Excerpt(table, rows, NO_RENDER_FRAMES), table.revision
+
+    @contextmanager
+    def undone(self) -> Iterator[None]:
+        """Meanwhile, the frames and all that they hang from are where the tick found them."""
+        table, rows, before = self._tick.world.table, self._before.rows, self._before.poses
+        kept = table.linked_at[rows] <= self._revision  # The others have a new parent, or are gone.
+        rows, columns = rows[kept], ("cell", "position_m", "rotation")
+        now = {name: getattr(table, name)[rows] for name in columns}
+        for name in columns:
+            getattr(table, name)[rows] = getattr(before, name)[kept]
+        try:
+            yield
+        finally:
+            for name in columns:
+                getattr(table, name)[rows] = now[name]
+
     def begin(self) -> None:
         """Carry each frame on by its own velocity and spin."""
         tick = self._tick
@@ -125,7 +146,7 @@ class FrameMoves:
 
         That step is at its whole new velocity, of which the frames have given it a part already.
         """
-        head_start = motion_in(frame, body, np.zeros(6), self._carried)
+        head_start = motion_in(frame, body, np.zeros(6), self.so_far)
         self._head_starts.append((body, head_start * self._tick.dt_s))
 
     def take_back_head_starts(self) -> None:
@@ -137,9 +158,9 @@ class FrameMoves:
     def finish(self) -> None:
         """Call this once all has moved, and before cells are carried."""
         for entity in self._starts.keys() & self._frames.keys():
-            vars(self._frames[entity])["carried"] = self._carried(entity)
+            vars(self._frames[entity])["carried"] = self.so_far(entity)
 
-    def _carried(self, frame: Entity) -> tuple[float, ...]:
+    def so_far(self, frame: Entity) -> tuple[float, ...]:
         """The velocity and spin of all that has moved `frame` since `begin`."""
         start, end = self._starts.get(frame), _place(frame)
         if start is None or start == end or start[0] is not end[0]:
@@ -187,7 +208,7 @@ def motion_in(
     for each in (each for each in old + new if (each in old) != (each in new)):
         moves, above, sign = each.get(ReferenceFrame), each.vantage.frame, 1 if each in old else -1
         assert moves is not None
-        carried = carried_of(each) if carried_of else moves.carried
+        carried = carried_of(each) if carried_of else carried_by_a_body(each, moves.carried)
         parent_axes = axes(each) @ np.linalg.inv(compose(_STILL, each.rotation, each.scale)[:3, :3])
         its_mps = axes(above) @ carried[:3] + parent_axes @ moves.velocity_mps
         its_radps = turn(above) @ carried[3:]
@@ -197,6 +218,24 @@ def motion_in(
         )
         spin_radps += sign * its_radps
     return np.append(np.linalg.solve(axes(frame), velocity_mps), spin_radps @ turn(frame))
+
+
+def carried_by_a_body(frame: Entity, carried: Any) -> Any:
+    """The motion (6,) that a Body at or above `frame` gives it now; with none, `carried`."""
+    for each in (frame, *frame.ancestors()):
+        if each is frame.vantage.frame:
+            break
+        for component in each.components:
+            if hasattr(type(component), "_carries"):
+                return component._carries(frame, carried)
+    return carried
+
+
+def axes_of(frame: Entity | None, vantage: Vantage) -> Floats:
+    """(3, 3): the axes of `frame`, or of the world, along those of `vantage`."""
+    if frame is not None:
+        return frame.pose_from(vantage)[:3, :3]
+    return invert(vantage.frame.world_from_entity)[:3, :3] if vantage.frame else np.eye(3)
 
 
 def move_by(entity: Entity, step_m: Any, angle_rad: Any) -> None:

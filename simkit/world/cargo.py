@@ -15,6 +15,7 @@ from simkit.rail import Train
 from simkit.rail.models import flat
 from simkit.rail.models.trains import LOOKS
 from simkit.scene import Camera, Collider, Entity, MeshRenderer, Scene, Tick
+from simkit.scene.table import WORLD
 from simkit.space.transforms import Floats, looking
 
 CARGO_COLUMNS = ("shake_mps2", "slip_m", "no_shift_shake_mps2", "no_shift_slip_m")  # Of telemetry.
@@ -134,7 +135,7 @@ class Cargo:
                 self.wear = self.wear._replace(false_mps=())
                 self.no_shift_wear = self.no_shift_wear  # The second stack is seated anew too.
         else:
-            crates_m = np.array([crate.table.position_m[crate.row] for crate in self.crates])
+            crates_m = np.array([crate.world_position_m for crate in self.crates])
             self.gauge(stage, crates_m, shifts)
 
     def gauge(self, stage: Stage, crates_m: Floats, shifts: bool) -> None:
@@ -174,7 +175,7 @@ class Cargo:
         poses = wagon.seated(self._pose, _SEATS_M)
         for thing, pose in zip(self.load, poses, strict=True):
             if thing in things:
-                thing.position_m, thing.rotation = pose[:3], pose[3:]
+                thing.put(WORLD, pose[:3], pose[3:])
         self.unlaunched = (*dict.fromkeys([*self.unlaunched, *things]),)
 
     def __repr__(self) -> str:

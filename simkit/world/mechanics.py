@@ -12,9 +12,10 @@ from simkit.physics.engine import poses_of, shifts
 from simkit.physics.rapier import MAX_SPEED_MPS
 from simkit.physics.roster import NEAR_M, Roster, groups, let_go
 from simkit.physics.stage import Stage
+from simkit.physics.stand_ins import choose_stand_ins
 from simkit.rail.train import Train, drive_trains
 from simkit.scene import Entity, Tick
-from simkit.scene.frames import move_in_its_frame
+from simkit.scene.frames import FrameMoves, move_in_its_frame
 from simkit.scene.table import Excerpt, Rows
 from simkit.space import Technique
 from simkit.space.transforms import Floats, compose, turn_by
@@ -148,7 +149,6 @@ class Mechanics:
         self._assign(tick, self._current_roster())
         for stage in self.stages.values():
             stage.begin()
-            stage.stand_ins.look(self.stages.values())
 
     def move_kinematic_bodies(self, tick: Tick) -> None:
         """Carry on those that have a velocity of their own."""
@@ -161,7 +161,7 @@ class Mechanics:
                     by[:3] += arm_m - compose((0, 0, 0), turn_by(by[3:]))[:3, :3] @ arm_m
                 move_in_its_frame(entity, by)
 
-    def finish(self, tick: Tick) -> None:
+    def finish(self, tick: Tick, moves: FrameMoves | None) -> None:
         """Call this after the systems. It steps every engine, though one of them fails."""
         loads, failures = [*self.world.having(Cargo).values()], []
         try:
@@ -171,8 +171,8 @@ class Mechanics:
                 cargo.launch(tick)
             while self._closing:
                 self._closing.pop().close()
-            for stage in self.stages.values():
-                stage.stand_ins.choose()
+            if moves and len({frame for frame, _ in self.stages}) > 1:
+                choose_stand_ins(self.stages.values(), moves)
             for (_, (first, *others)), stage in self.stages.items():
                 box = first.box if stage.vantage == first.vantage and not others else None
                 technique = self.chosen or first.technique
@@ -232,6 +232,9 @@ class Mechanics:
             stage.assign(roster, places, focus)
             self.stages[frame, party] = stage
         self._closing += old.values()
+        # Outer frames first: a body there may carry an inner one, which then sees where it went.
+        outwards = sorted(self.stages, key=lambda key: len([*key[0].ancestors()]) if key[0] else -1)
+        self.stages = {key: self.stages[key] for key in outwards}
 
     def _parties(self, roster: Roster, places: Rows) -> dict[Party, Rows]:
         """Share out the bodies at `places`: by frame, and then among the observers."""

@@ -249,6 +249,8 @@ class Simulation:
             attempt(self.mechanics.begin, tick)
         moves = FrameMoves(tick) if world.having(ReferenceFrame) else None
         if moves:
+            if has_physics:
+                attempt(moves.remember)
             attempt(moves.begin)
         if has_physics:
             attempt(self.mechanics.move_kinematic_bodies, tick)
@@ -257,7 +259,7 @@ class Simulation:
             attempt(moves.take_back_head_starts)
         if has_physics:
             attempt(keep_on_the_rails, world)
-            attempt(self.mechanics.finish, tick)
+            attempt(self.mechanics.finish, tick, moves)
         if moves:
             attempt(moves.finish)
         attempt(self._settle)

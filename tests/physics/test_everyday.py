@@ -7,8 +7,9 @@ import pytest
 
 import simkit as sk
 from simkit import SimkitError
-from simkit.physics import Body, rapier
-from simkit.scene import Collider
+from simkit.physics import Body, Joint, rapier
+from simkit.scene import Collider, ReferenceFrame
+from simkit.space.transforms import quaternion_about
 from tests.physics import everyday
 from tests.physics.things import ball, box, velocity, watched
 
@@ -39,6 +40,92 @@ def test_a_copy_of_a_box_in_mid_slide_goes_on_to_the_same_bits():
     (copy := sim.copy()).step(50)
     sim.step(50)
     assert copy.world.find(slab.name).position_m.tolist() == slab.position_m.tolist()
+
+
+def floor(world, kind):
+    if kind == "blocks":
+        world.voxels.fill((-8, -1, -8), (16, 1, 16), "stone")
+    else:
+        box(world, (0, -0.5, 0), kind, (16, 1, 16))
+
+
+@pytest.mark.parametrize("spin_radps", [6, 40])
+@pytest.mark.parametrize("kind", ["fixed", "blocks"])
+def test_a_slab_that_spins_slides_as_far_as_coulomb_friction_at_its_corners_says(kind, spin_radps):
+    floor(world := sk.GameWorld(), kind)
+    motion = {"velocity_mps": (2, 0, 0), "spin_radps": (0, spin_radps, 0)}
+    slab = box(world, (0.3, 0.1, 0.2), size_m=(1, 0.2, 1), **motion)
+    watched(world).step(170)
+    # In the complex plane, for a unit square of unit mass, whose inertia is 1/6.
+    arms_m, at_m, speed_mps, dt_s = (0.5 + 0.5j) * 1j ** np.arange(4), 0, 2, 1e-3
+    while abs(speed_mps) + abs(spin_radps) > 0.05:
+        slips_mps = speed_mps + 1j * spin_radps * arms_m
+        pulls_mps2 = -0.6 * everyday.G * slips_mps / abs(slips_mps)
+        speed_mps += pulls_mps2.mean() * dt_s
+        spin_radps += 6 * (arms_m.conj() * pulls_mps2).imag.mean() * dt_s
+        at_m, arms_m = at_m + speed_mps * dt_s, arms_m * np.exp(1j * spin_radps * dt_s)
+    assert math.dist(slab.position_m, (0.3 + abs(at_m), 0.1, 0.2)) < 0.06 * abs(at_m)
+
+
+@pytest.mark.parametrize("mass_kg", [1e-6, 1e12])
+def test_the_lightest_box_and_the_heaviest_have_friction(mass_kg):
+    floor(world := sk.GameWorld(), "fixed")
+    slab = box(world, (0, 0.1, 0), size_m=(1, 0.2, 2), mass_kg=mass_kg, velocity_mps=(5, 0, 0))
+    watched(world).step(60)
+    assert slab.position_m[0] == pytest.approx(5**2 / (2 * 0.6 * everyday.G), abs=0.03)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_box_gains_no_energy_by_bouncing_on_blocks(seed):
+    floor(world := sk.GameWorld(), "blocks")
+    dice = np.random.default_rng(seed)
+    cube = box(world, (dice.uniform(-1, 1), 2.5, dice.uniform(-1, 1)), restitution=0.9)
+    cube.rotation = quaternion_about(dice.normal(size=3), seed % 2 * 5)
+    sim = watched(world)
+    for _ in range(15):
+        sim.step(10)
+        motion = cube.get(Body).motion
+        moving = motion[:3] @ motion[:3] / 2 + motion[3:] @ motion[3:] / 12
+        assert moving / everyday.G + cube.position_m[1] < 2.5
+
+
+@pytest.mark.parametrize("spin_radps", [5, 20, 80])
+def test_a_bar_that_spins_strikes_a_ball_in_its_way(spin_radps):
+    for angle in np.random.default_rng(3).uniform(0.5, 1.5, 5):
+        world = sk.GameWorld()
+        box(world, (0, 0, 0), size_m=(4, 0.2, 0.05), spin_radps=(0, spin_radps, 0), mass_kg=15)
+        at_m = 1.5 * math.cos(angle), 0, -1.5 * math.sin(angle)
+        marble = world.spawn("marble", Collider(radius_m=0.04), Body(), position_m=at_m)
+        watched(world).step(math.ceil(60 * 2 / spin_radps))
+        assert np.linalg.norm(velocity(marble)[::2]) > spin_radps
+
+
+def test_a_spring_gains_no_energy_while_something_else_splits_the_ticks():
+    world, free = sk.GameWorld(), {"gravity_scale": 0}
+    bob = ball(world, (2.1, 0, 0), **free)
+    bob.add(Joint("spring", to=ball(world, (0, 0, 0), "fixed"), length_m=2, stiffness_npm=2000))
+    for x_m in (-1, 1):
+        box(world, (x_m, 0, 20), "kinematic", (0.2, 2, 2))
+    ball(world, (0, 0, 20), restitution=1, friction=0, velocity_mps=(45, 0, 0), **free)
+    watched(world).step(180)
+    swing_m = math.hypot(bob.position_m[0] - 2, velocity(bob)[0] / math.sqrt(2000))
+    assert swing_m == pytest.approx(0.1, rel=0.2)
+
+
+@pytest.mark.parametrize("is_a_frame", [False, True])
+def test_a_body_is_not_held_up_or_pushed_by_its_own_parts(is_a_frame):
+    world = sk.GameWorld()
+    raft = box(world, (0, 0, 0), size_m=(8, 1, 8), velocity_mps=(900, 5, 0))
+    if is_a_frame:
+        raft.add(ReferenceFrame())
+    for y_m in (-1, 1):
+        box(world, (3, y_m, 0), "fixed").set_parent(raft)
+    beside = box(world, (1.5, 1.2, 0), velocity_mps=(900, 5, 0))
+    sk.Simulation(world, focus=raft).step(30)
+    for each in (raft, beside):
+        assert each.get(Body).motion == pytest.approx(
+            [900, 5 - everyday.G / 2, 0, 0, 0, 0], abs=1e-3
+        )
 
 
 @pytest.mark.parametrize("kind", ["fixed", "kinematic", "dynamic", "blocks"])
