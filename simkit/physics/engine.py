@@ -230,11 +230,12 @@ class Engine:
 
     def motion(self, slot: int) -> Floats:
         """The motion (6,) that Rapier holds for the body in `slot`, plus the origin's."""
-        body = self._bodies[slot]
-        motion = np.array(body.linvel.to_tuple() + body.angvel.to_tuple())
-        if self._origin_moves:
-            motion[:3] += self.origin_mps
-        return motion
+        return np.array(self.velocity_mps(slot) + self._bodies[slot].angvel.to_tuple())
+
+    def velocity_mps(self, slot: int) -> tuple[float, ...]:
+        """The first half of that `motion`."""
+        own_mps = self._bodies[slot].linvel.to_tuple()
+        return tuple(self.origin_mps + own_mps) if self._origin_moves else own_mps
 
     def is_asleep(self, slot: int) -> bool:
         """Whether the body in `slot` has come to rest, and is skipped by the solver."""
@@ -359,8 +360,7 @@ class Engine:
 
     def _speeds_mps(self, slots: Rows) -> Floats:
         """How fast each went in the last tick, as the origin sees it, along its fastest axis."""
-        x, y, z = np.abs(self.steps_m.take(slots, axis=0) * self.tick_hz - self.origin_mps).T
-        return np.maximum(np.maximum(x, y), z)  # Far faster than a `max` along the rows.
+        return _fastest_parts(slots, self.steps_m, self.tick_hz, self.origin_mps)
 
     def _collider(self, slot: int) -> Any:
         return self._world.colliders[self._bodies[slot].colliders[0]]
@@ -493,3 +493,12 @@ def _widen(
                     steps_m[slot, i] = wide - poses[slot, i]
                 poses[slot, i], stored[slot, i] = wide, read[n, i]
     return most_rad
+
+
+@kernel
+def _fastest_parts(slots: Rows, steps_m: Floats, tick_hz: float, origin_mps: Floats) -> Floats:
+    found_mps = np.zeros(len(slots))
+    for n, slot in enumerate(slots):
+        for i in range(3):
+            found_mps[n] = max(found_mps[n], abs(steps_m[slot, i] * tick_hz - origin_mps[i]))
+    return found_mps

@@ -227,7 +227,7 @@ class Stage:
             self._carrier = carrier.get(Body) if carrier in self.dynamic else None
         if self._carrier:
             return self._carrier.motion[:3]
-        focus_mps = (self.ends[-1, :3] - self.starts[-1, :3]) * self.engine.tick_hz
+        focus_mps = _last_velocity_mps(self.starts, self.ends, self.engine.tick_hz)
         half_mps = math.hypot(*focus_mps.tolist()) / 2
         if half_mps > FAST_MPS / 4:
             motions = (self.roster.members[n].motion for n in self.moving)
@@ -441,6 +441,12 @@ def _sort_moves(
             for i in range(7):
                 targets[slot, i] = ends[k, i]
     return events
+
+
+@kernel
+def _last_velocity_mps(starts: Floats, ends: Floats, tick_hz: float) -> Floats:
+    """Compiled, since numpy would take as long over this as over a thousand numbers."""
+    return (ends[-1, :3] - starts[-1, :3]) * tick_hz
 
 
 @kernel

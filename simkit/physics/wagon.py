@@ -56,7 +56,7 @@ class Wear(NamedTuple):
         """
         tick_hz, ticks, square = engine.tick_hz, self.ticks, self.shake_mps2**2
         false_mps, slid_m, dropped_m = _measure(
-            before, engine.poses[slot], engine.motion(slot), crates_m, tick_hz
+            before, engine.poses[slot], engine.velocity_mps(slot), crates_m, tick_hz
         )
         if engine.pieces > 1:  # The velocity is then that of the tick's last piece only.
             false_mps = ()
@@ -70,8 +70,8 @@ class Wear(NamedTuple):
 
 
 @kernel
-def _measure(before: Floats, deck: Floats, motion: Floats, crates_m: Floats, tick_hz: float) -> Any:
-    """The error in the deck's `motion`; and the farthest that a crate has slid, and dropped."""
+def _measure(before: Floats, deck: Floats, deck_mps: Any, crates_m: Floats, tick_hz: float) -> Any:
+    """The error in `deck_mps`; and the farthest that a crate has slid, and dropped."""
     axes, off_m, slid_m, dropped_m = np.empty((3, 3)), np.empty(3), 0.0, 0.0
     write_rotation(deck[3:], axes)
     for n, seat_m in enumerate(SEATS_M):
@@ -81,7 +81,7 @@ def _measure(before: Floats, deck: Floats, motion: Floats, crates_m: Floats, tic
                 off_m[i] += (crates_m[n, j] - deck[j]) * axes[j, i]
         slid_m = max(slid_m, math.hypot(off_m[0], off_m[2]))
         dropped_m = max(dropped_m, abs(off_m[1]))
-    x_mps, y_mps, z_mps = motion[:3] - (deck[:3] - before[:3]) * tick_hz
+    x_mps, y_mps, z_mps = np.array(deck_mps) - (deck[:3] - before[:3]) * tick_hz
     return (x_mps, y_mps, z_mps), slid_m, dropped_m
 
 
