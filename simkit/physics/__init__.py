@@ -3,7 +3,8 @@
 An engine's physics fails a few kilometres from its origin, long before its picture does. Nothing
 here imitates that: the engine is handed float32 coordinates, and what it gets wrong really happens.
 
-Read `engine.py` first, for the origin shift. `stage.py` keeps a scene and an engine in step.
+Read `engine.py` first, for the origin shift. `stage.py` keeps a scene and an engine in step,
+and `remedies.py` mends what Rapier gets wrong at any distance.
 """
 
 from simkit.physics.body import MAX_BODIES, Body

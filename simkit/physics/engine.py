@@ -11,8 +11,9 @@ import numpy as np
 
 from simkit.common.compiling import kernel
 from simkit.physics import rapier
-from simkit.physics.pieces import MOST_PIECES, alike, angle_rad, count_pieces, is_a_ball
+from simkit.physics.pieces import MOST_PIECES, alike, angle_rad, count_pieces
 from simkit.physics.rapier import SUBSTEPS, BodySpec, JointSpec
+from simkit.physics.remedies import Remedies
 from simkit.scene.frames import GRAVITY_MPS2
 from simkit.scene.table import Flags, Rows
 from simkit.space import Technique, techniques
@@ -23,11 +24,6 @@ _SLACK_MPS = 4.0  # How far the focus's velocity may stray from the origin's, be
 _RESTING_MPS = 1e-4  # Below this a body sleeps. Rapier's own 0.1 m/s would stop a slow one dead.
 _SLOW_MPS = 0.01  # Only below this is it worth asking whether a body lies on something.
 _REVIEW_EVERY = 6  # Ticks between two such looks.
-_SPINNING_MPS = 0.5  # Of a box's corners, about its middle. A slower spin is over in a few ticks.
-_SLIDING_MPS = 0.1  # A box that slides no faster than this has hardly any way left to stray on.
-_MASS_RATIO = 20  # What a contact bears, as Rapier tunes it.
-_FEW = 100  # With more bodies than this, extra care for heavy or sliding ones would take too long.
-_FAST_TURN_RAD = 0.25  # Of a ball, in one tick.
 _MOST_GIVE_M = 0.125  # However large a body is.
 _STILL = np.zeros(3)
 # The engine's arrays, and what an empty slot holds in each.
@@ -38,11 +34,10 @@ _COLUMNS: dict[str, Any] = {
     "bounds_m": np.zeros(7),
     "_stored": np.zeros(7, np.float32),
     "_pulls_mps2": np.zeros(3),
-    "_turns_rad": 0.0,
+    "turns_rad": 0.0,
     "_give_m": 0.0,
     "_layers": 0,
     "_may_sleep": False,
-    "_is_hooked": False,
 }
 
 
@@ -58,11 +53,10 @@ class Engine:
     bounds_m: Floats  # See `BodySpec`.
     _stored: Floats32  # The poses as Rapier last had them.
     _pulls_mps2: Floats  # See `pull`.
-    _turns_rad: Floats  # How far a dynamic one turned in the last step.
+    turns_rad: Floats  # How far a dynamic one turned in the last step.
     _give_m: Floats  # How deep another may get into it in a step, and still be pushed back out.
     _layers: Rows
     _may_sleep: Flags
-    _is_hooked: Flags
 
     def __init__(self, tick_hz: float) -> None:
         self.tick_hz, self.origin_m, self.origin_mps = tick_hz, _STILL, _STILL
@@ -72,14 +66,13 @@ class Engine:
         for name, value in _COLUMNS.items():
             setattr(self, name, np.array([value]))
         self._world, self._ticks = rapier.bare_world(tick_hz), 0
-        self._world.physics_hooks = self._friction = rapier.TrueFriction()
+        self.remedies = Remedies(self)
+        self._world.physics_hooks = self.remedies.friction
         self._handles: dict[int, Any] = {}
         self._joined: list[JointSpec] = []  # As they were asked for.
         self._joints: dict[JointSpec, Any] = {}
-        self._bodies: dict[int, Any] = {}  # Rapier's views of them.
+        self.bodies: dict[int, Any] = {}  # Rapier's views of them.
         self._origin_moves = self._bodies_changed = False
-        self._set_for = False, False  # Whether for boxes that spin, and for those that bounce.
-        self._ball_turn_rad = 0.0  # The most that any ball turned in the last tick.
         self._tuned_for = 1, False  # See `_tune`.
         self._aimed: list[Any] = []  # What `_aim` last gave.
         self._gravity_mps2: tuple[float, ...] = 0.0, -GRAVITY_MPS2, 0.0
@@ -108,7 +101,7 @@ class Engine:
             self.origin_m, sleepers = origin_m.astype(float), self._sleepers()
             self._stored[:, :3] = self.poses[:, :3] - origin_m
             positions_m = self._stored[:, :3].tolist()
-            for slot, body in self._bodies.items():
+            for slot, body in self.bodies.items():
                 body.translation = tuple(positions_m[slot])
             if sleepers:  # The move has woken them, and would again when the next step saw it.
                 self._world.detect_collisions()
@@ -122,27 +115,24 @@ class Engine:
             kind = kinds.KINEMATIC_POSITION_BASED if self._origin_moves else kinds.FIXED
             for slot, spec in self.specs.items():  # To a moving origin, the ground moves.
                 if spec.kind == "fixed":
-                    self._bodies[slot].body_type = kind
+                    self.bodies[slot].body_type = kind
             self._sort()
 
     def step(self) -> None:
         """Take a tick. A dynamic body is then wherever Rapier says, plus the origin."""
         self._ticks += 1
         if self._bodies_changed:
-            self._stiffen_contacts()
+            self._bodies_changed = False
+            self.remedies.tune_contacts()
             self._tune(*self._tuned_for)
         if self._ticks % _REVIEW_EVERY == 0:
             self._review_contacts()
-        if len(self._boxes) or any(self._set_for):
-            self._watch_the_boxes()
         poses, targets, stored, start_m = self.poses, self.targets, self._stored, self.origin_m
-        shapes = self._turns_rad, self.bounds_m, self._give_m, self._layers
+        shapes = self.turns_rad, self.bounds_m, self._give_m, self._layers
         pieces = count_pieces(
             self._unswept, len(self.dynamic), poses, targets, self.steps_m, *shapes
         )
-        if self._ball_turn_rad > _FAST_TURN_RAD:
-            # Rapier turns the point of contact with the ball for a whole step, so it would sink.
-            pieces = max(pieces, SUBSTEPS)
+        pieces = self.remedies.before_a_tick(pieces)
         # The solver starts from the last step's forces, which a step of another length spoils.
         is_cold = self.cold or max(pieces, SUBSTEPS) != max(self.pieces, SUBSTEPS)
         for piece in range(1, pieces + 1):
@@ -153,14 +143,13 @@ class Engine:
             self._aimed = _aim(self._driven, poses, targets, piece / pieces, self.origin_m, stored)
             for slot, position_m, rotation in self._aimed:
                 # Rapier finds its velocity from two rounded positions. That is what shakes a load.
-                self._bodies[slot].set_next_kinematic_position((position_m, rotation))
+                self.bodies[slot].set_next_kinematic_position((position_m, rotation))
             rapier.step(self._world)
         self.pieces, self.cold = pieces, False
+        self.remedies.after_a_tick()
         read = rapier.read_poses(self._dynamic_bodies)
-        self._ball_turn_rad = _widen(
-            read, self.origin_m, self._origin_moves, self.dynamic, poses, self.steps_m, stored,
-            self._turns_rad, self.bounds_m,
-        )  # fmt: skip
+        changes = self.steps_m, self.turns_rad
+        _widen(read, self.origin_m, self._origin_moves, self.dynamic, poses, stored, *changes)
 
     def add(self, specs: Sequence[BodySpec], poses: Floats, motion: Floats | None = None) -> Rows:
         """Add bodies at `poses` (n, 7), with `motion` (n, 6) or else the origin's. Gives slots."""
@@ -181,7 +170,7 @@ class Engine:
                 spec = spec._replace(kind="kinematic")
             body, colliders = rapier.make_body(spec)
             handle = self._world.add_body(body.user_data(slot).position(pose), colliders)
-            self._handles[slot], self._bodies[slot] = handle, self._world.rigid_bodies[handle]
+            self._handles[slot], self.bodies[slot] = handle, self._world.rigid_bodies[handle]
         self._sort()
         if motion is not None:
             self.push(slots, motion)
@@ -192,7 +181,7 @@ class Engine:
         for slot in slots:
             self._world.remove_body(self._handles.pop(slot))
             self._bodies_changed |= self.specs.pop(slot).kind == "dynamic"
-            del self._bodies[slot]
+            del self.bodies[slot]
         self._joined = [each for each in self._joined if all(n in self.specs for n in each.slots)]
         self._joints = {s: h for s, h in self._joints.items() if h in self._world.impulse_joints}
         self._sort()
@@ -201,6 +190,7 @@ class Engine:
         """Make `specs` the joints. One that is already there keeps the forces in it."""
         self._joined, substep_s = specs, 1 / self.tick_hz / max(self._tuned_for[0], SUBSTEPS)
         wanted = dict.fromkeys(rapier.without_false_damping(specs, self.specs, substep_s))
+        self.remedies.note_joints(specs)
         joints = self._world.impulse_joints
         for spec in [spec for spec in self._joints if spec not in wanted]:
             joints.remove(self._joints.pop(spec))
@@ -212,34 +202,39 @@ class Engine:
     def place(self, slots: Rows, poses: Floats) -> None:
         """Teleport the bodies in `slots` to `poses` (n, 7). Their velocities stay as they are."""
         for slot, pose in zip(slots, self._put(slots, poses), strict=True):
-            self._bodies[slot].position = pose
+            self.bodies[slot].position = pose
 
     def push(self, slots: Rows, motion: Floats) -> None:
         """Give the bodies in `slots` the `motion` (n, 6). Subtract first, and only then round."""
         self.steps_m[slots] = motion[:, :3] / self.tick_hz
-        self._turns_rad[slots] = np.linalg.norm(motion[:, 3:], axis=1) / self.tick_hz
+        self.turns_rad[slots] = np.linalg.norm(motion[:, 3:], axis=1) / self.tick_hz
         for slot, own in zip(slots, (motion - (*self.origin_mps, 0, 0, 0)).tolist(), strict=True):
-            self._bodies[slot].linvel, self._bodies[slot].angvel = tuple(own[:3]), tuple(own[3:])
+            self.bodies[slot].linvel, self.bodies[slot].angvel = tuple(own[:3]), tuple(own[3:])
 
     def pull(self, slot: int, gravity_mps2: Floats) -> None:
         """Give the body in `slot` a gravity of its own. A slight change would only wake it."""
         if math.dist(gravity_mps2, self._pulls_mps2[slot]) > 1e-4 * math.hypot(*gravity_mps2):
-            body, self._pulls_mps2[slot] = self._bodies[slot], gravity_mps2
+            body, self._pulls_mps2[slot] = self.bodies[slot], gravity_mps2
             body.reset_forces()
             body.add_force(tuple(gravity_mps2 * self.specs[slot].mass_kg / rapier.UNIT_KG))
 
     def motion(self, slot: int) -> Floats:
         """The motion (6,) that Rapier holds for the body in `slot`, plus the origin's."""
-        return np.array(self.velocity_mps(slot) + self._bodies[slot].angvel.to_tuple())
+        return np.array(self.velocity_mps(slot) + self.bodies[slot].angvel.to_tuple())
 
     def velocity_mps(self, slot: int) -> tuple[float, ...]:
         """The first half of that `motion`."""
-        own_mps = self._bodies[slot].linvel.to_tuple()
+        own_mps = self.bodies[slot].linvel.to_tuple()
         return tuple(self.origin_mps + own_mps) if self._origin_moves else own_mps
+
+    @property
+    def settings(self) -> Any:
+        """Rapier's `IntegrationParameters`."""
+        return self._world.integration_parameters
 
     def is_asleep(self, slot: int) -> bool:
         """Whether the body in `slot` has come to rest, and is skipped by the solver."""
-        return self._bodies[slot].is_sleeping
+        return self.bodies[slot].is_sleeping
 
     def set_gravity(self, gravity_mps2: tuple[float, ...]) -> None:
         """Sleepers wake, unless it has only turned a little, as it does with a shift on a globe."""
@@ -263,11 +258,11 @@ class Engine:
         for slot, *_ in self._aimed:
             if sleepers and slot in self.specs and sleepers.intersection(self.touched_by(slot)):
                 return []
-        return [self._bodies[slot] for slot in sorted(sleepers)]
+        return [self.bodies[slot] for slot in sorted(sleepers)]
 
     def _tune(self, pieces: int, is_cold: bool) -> None:
         """Set Rapier up for one of so many `pieces` of a tick."""
-        settings = self._world.integration_parameters
+        settings = self.settings
         settings.dt = dt_s = 1 / self.tick_hz / pieces
         settings.num_solver_iterations = max(SUBSTEPS // pieces, 1)
         settings.num_internal_pgs_iterations = 32 if is_cold else 1
@@ -275,31 +270,13 @@ class Engine:
             if spec.spin_damping:
                 # Rapier divides the spin by 1 + rate x dt in a step. This makes that exponential.
                 share = math.expm1(min(spec.spin_damping * dt_s, 50))
-                self._bodies[slot].angular_damping = share / dt_s
+                self.bodies[slot].angular_damping = share / dt_s
         if MOST_PIECES in (pieces, self._tuned_for[0]):
             # A last resort, since a crate that Rapier looks ahead for lands with a skid.
-            for body in self._bodies.values():
+            for body in self.bodies.values():
                 body.soft_ccd_prediction = 1e5 if pieces == MOST_PIECES else 0
         self._tuned_for = pieces, is_cold
         self.join(self._joined)  # What is taken off a spring's damping depends on the substep.
-
-    def _stiffen_contacts(self) -> None:
-        """A contact is a spring tuned to the lighter body, which a far heavier one would crush.
-
-        So stiffen them all, and solve harder round the heavy ones, if there are few enough.
-        """
-        masses_kg = {n: self.specs[n].mass_kg for n in self.dynamic if not self.specs[n].layer}
-        bearable_kg = _MASS_RATIO * min(masses_kg.values(), default=1)
-        heavy = [n for n in masses_kg if masses_kg[n] > bearable_kg and len(masses_kg) <= _FEW]
-        for slot in self.dynamic:
-            passes = 60 if slot in heavy else 0
-            if self._bodies[slot].additional_pgs_iterations != passes:  # Setting it wakes the body.
-                self._bodies[slot].additional_pgs_iterations = passes
-        settings, spring = self._world.integration_parameters, rapier.library().SpringCoefficients
-        hz = 300 if heavy else 30  # The second is Rapier's own, as are the numbers below.
-        settings.contact_softness = spring(hz, 10)
-        settings.static_contact_softness = spring(2 * hz, 10)
-        self._bodies_changed = False
 
     def _put(self, slots: Rows, poses: Floats) -> list[Any]:
         """Note that the bodies in `slots` are at `poses`, and give those as Rapier takes them."""
@@ -312,7 +289,7 @@ class Engine:
         slots = np.array(sorted(self.specs), np.int64)
         kinds = np.array([self.specs[slot].kind for slot in slots.tolist()], str)
         self.dynamic, self._driven = slots[kinds == "dynamic"], slots[kinds != "dynamic"]
-        self._dynamic_bodies = [self._bodies[slot] for slot in self.dynamic.tolist()]
+        self._dynamic_bodies = [self.bodies[slot] for slot in self.dynamic.tolist()]
         # Rapier itself sweeps a fast body against what is fixed.
         unswept = self._driven if self._origin_moves else slots[kinds == "kinematic"]
         self._unswept = np.append(self.dynamic, unswept)
@@ -320,57 +297,38 @@ class Engine:
         has_trains = self._layers[slots].any()
         loose = [n for n in self.dynamic.tolist() if not self.specs[n].layer]
         self._may_board = loose if has_trains else []
-        self._boxes = np.array([n for n in loose if self.specs[n].shapes[0].size_m], np.int64)
-        self.any_bounce = any(self.specs[n].restitution for n in self._boxes.tolist())  # Of those.
-
-    def _watch_the_boxes(self) -> None:
-        """Take more care over the boxes that move, if they are few: see `rapier.TrueFriction`."""
-        slots, hooks = self._boxes, rapier.library().ActiveHooks
-        rims_mps = self._turns_rad[slots] * self.bounds_m[slots, 6] * self.tick_hz
-        moving = self._speeds_mps(slots) + rims_mps > _SLIDING_MPS
-        if moving.sum() > _FEW:
-            moving[:] = False
-        for slot in slots[moving != self._is_hooked[slots]].tolist():
-            self._is_hooked[slot] = is_hooked = not self._is_hooked[slot]
-            own = hooks.MODIFY_SOLVER_CONTACTS if is_hooked else hooks.empty()
-            self._collider(slot).active_hooks = own
-        spins = bool((rims_mps[moving] > _SPINNING_MPS).any())
-        bounces = bool(self.any_bounce and moving.any())
-        if self._set_for != (spins, bounces):
-            self._set_for = spins, bounces
-            self._friction.set_up(self._world, at_corners=spins)
-            # This joins the triangles under a box, so that it bounces once. It makes stacks shiver.
-            self._world.integration_parameters.contact_clustering = bounces
+        self.remedies.sort(loose)
 
     def _review_contacts(self) -> None:
         """Only a body that lies on something may sleep. One on a train joins that train's layer."""
         slots = self.dynamic
-        for slot in slots[(self._speeds_mps(slots) < _SLOW_MPS) != self._may_sleep[slots]].tolist():
+        for slot in slots[(self.speeds_mps(slots) < _SLOW_MPS) != self._may_sleep[slots]].tolist():
             may_sleep = not self._may_sleep[slot] and self.specs[slot].can_sleep
             self._may_sleep[slot] = may_sleep = may_sleep and bool(self.touched_by(slot))
-            activation = self._bodies[slot].activation
+            activation = self.bodies[slot].activation
             activation.linear_threshold = _RESTING_MPS if may_sleep else -1
             activation.angular_threshold = activation.linear_threshold
-            self._bodies[slot].activation = activation
+            self.bodies[slot].activation = activation
         for slot in self._may_board:
             layer = self._layers[self.touched_by(slot) or [slot]].max()
             if layer != self._layers[slot]:
-                self._collider(slot).collision_groups = rapier.groups_of(layer)
+                self.collider(slot).collision_groups = rapier.groups_of(layer)
                 self._layers[slot] = layer
 
-    def _speeds_mps(self, slots: Rows) -> Floats:
+    def speeds_mps(self, slots: Rows) -> Floats:
         """How fast each went in the last tick, as the origin sees it, along its fastest axis."""
         return _fastest_parts(slots, self.steps_m, self.tick_hz, self.origin_mps)
 
-    def _collider(self, slot: int) -> Any:
-        return self._world.colliders[self._bodies[slot].colliders[0]]
+    def collider(self, slot: int) -> Any:
+        """Rapier's, of the dynamic body in `slot`."""
+        return self._world.colliders[self.bodies[slot].colliders[0]]
 
     def touched_by(self, slot: int) -> list[int]:
         """The slots of the bodies that the one in `slot` touched in the last step."""
         world = self._world
         return [
             world.rigid_bodies[world.colliders[other].parent].user_data
-            for own in self._bodies[slot].colliders
+            for own in self.bodies[slot].colliders
             for pair in world.narrow_phase.contact_pairs_with(own)
             for other in (pair.collider1, pair.collider2)
             if other != own and pair.has_any_active_contact and other in world.colliders
@@ -378,12 +336,12 @@ class Engine:
 
     def __getstate__(self) -> dict[str, Any]:
         """Rapier's snapshot is whole only after a step, so a change and its step go together."""
-        return vars(self) | {"_bodies": {}, "_dynamic_bodies": []}
+        return vars(self) | {"bodies": {}, "_dynamic_bodies": []}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._world.physics_hooks = self._friction
-        self._bodies = {slot: self._world.rigid_bodies[h] for slot, h in self._handles.items()}
+        self._world.physics_hooks = self.remedies.friction
+        self.bodies = {slot: self._world.rigid_bodies[h] for slot, h in self._handles.items()}
         self._sort()
 
 
@@ -468,20 +426,13 @@ def _widen(
     origin_moves: bool,
     slots: Rows,
     poses: Floats,
-    steps_m: Floats,
     stored: Floats32,
+    steps_m: Floats,
     turns_rad: Floats,
-    bounds_m: Floats,
-) -> float:
-    """Add the origin again. A body that has not moved, such as a sleeper, keeps its bits.
-
-    Gives the largest angle through which a ball has turned.
-    """
-    most_rad = 0.0
+) -> None:
+    """Add the origin again. A body that has not moved, such as a sleeper, keeps its bits."""
     for n, slot in enumerate(slots):
         turns_rad[slot] = angle_rad(read[n], stored[slot])
-        if is_a_ball(bounds_m[slot]):
-            most_rad = max(most_rad, turns_rad[slot])
         moved, length = origin_moves, math.sqrt(alike(read[n], read[n]))
         for i in range(7):
             moved |= read[n, i] != stored[slot, i]
@@ -492,7 +443,6 @@ def _widen(
                 if i < 3:
                     steps_m[slot, i] = wide - poses[slot, i]
                 poses[slot, i], stored[slot, i] = wide, read[n, i]
-    return most_rad
 
 
 @kernel

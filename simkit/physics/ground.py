@@ -95,7 +95,7 @@ class Ground:
                 self._patches.keys() - surface.patches_within(set(map(tuple, spans.tolist())))
             )
         # Most ticks take no body into another cube.
-        if self._last_spans != spans.tobytes() or self._is_joined != engine.any_bounce:
+        if self._last_spans != spans.tobytes() or self._is_joined != engine.remedies.any_bounce:
             now = set(map(tuple, spans.tolist()))
             for patch in sorted(surface.patches_within(now - self._spans) - self._patches.keys()):
                 self._patches[patch] = surface.triangles(patch)
@@ -133,7 +133,7 @@ class Ground:
     def _make_meshes(self, pose: Floats) -> None:
         """One for each patch. But a box that bounces off several at once would gain energy."""
         solid = [patch for patch, (_, triangles) in self._patches.items() if len(triangles)]
-        self._is_joined = self._engine.any_bounce
+        self._is_joined = self._engine.remedies.any_bounce
         as_one = self._is_joined and 0 < len(solid) <= _MOST_JOINED
         wanted = dict.fromkeys([tuple(solid)] if as_one else [(patch,) for patch in solid])
         self._remove([key for key in self._meshes if key not in wanted])

@@ -35,7 +35,7 @@ def count_pieces(
     usual_m, reach_m, most = np.zeros(3), bounds_m[:, 6], 1.0
     swept_m = np.zeros(len(poses))  # By the corners of a dynamic box that spins.
     for slot in slots[:dynamic]:
-        if not is_a_ball(bounds_m[slot]):
+        if reach_m[slot] > bounds_m[slot, 3]:  # Only a ball reaches no farther than its side.
             swept_m[slot] = turns_rad[slot] * reach_m[slot]
         for i in range(7):
             targets[slot, i] = poses[slot, i]
@@ -97,12 +97,6 @@ def angle_rad(one: Any, other: Any) -> float:
     for i in range(3, 7):
         square += (one[i] - sign * other[i]) ** 2
     return 4 * math.asin(math.sqrt(square) / 2)
-
-
-@kernel
-def is_a_ball(bounds_m: Floats) -> bool:
-    """Only a ball reaches no farther than its side."""
-    return bounds_m[3] == bounds_m[6]
 
 
 @kernel

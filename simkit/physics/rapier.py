@@ -156,10 +156,9 @@ class TrueFriction:
     # soon. At each corner it is truer, but slower, and stacks take longer to settle.
     at_corners = False
 
-    def set_up(self, world: Any, at_corners: bool) -> None:
-        """Become the hook of Rapier's `world`, and say where friction is to act."""
-        models, world.physics_hooks, self.at_corners = library().FrictionModel, self, at_corners
-        settings = world.integration_parameters
+    def act_at_corners(self, settings: Any, at_corners: bool) -> None:
+        """Say where friction is to act, both here and in Rapier's `settings`."""
+        models, self.at_corners = library().FrictionModel, at_corners
         settings.friction_model = models.COULOMB if at_corners else models.SIMPLIFIED
 
     def modify_solver_contacts(self, contact: Any) -> None:

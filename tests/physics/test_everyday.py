@@ -100,6 +100,37 @@ def test_a_bar_that_spins_strikes_a_ball_in_its_way(spin_radps):
         assert np.linalg.norm(velocity(marble)[::2]) > spin_radps
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_box_that_tumbles_freely_keeps_its_energy_and_angular_momentum(seed):
+    dice, world = np.random.default_rng(seed), sk.GameWorld()
+    size_m, spin_radps = dice.uniform(0.1, 2, 3), dice.uniform(-1, 1, 3) * dice.choice([4, 30, 55])
+    slab = box(world, (0, 0, 0), size_m=size_m, spin_radps=spin_radps, gravity_scale=0)
+    watched(world).step(300)
+    inertia, axes = size_m @ size_m - size_m**2, slab.world_from_entity[:3, :3]
+    own_radps, momentum = slab.get(Body).spin_radps @ axes, inertia * spin_radps
+    assert inertia @ own_radps**2 == pytest.approx(momentum @ spin_radps, rel=2e-3)
+    assert math.dist(axes @ (inertia * own_radps), momentum) < 2e-3 * math.hypot(*momentum)
+
+
+@pytest.mark.parametrize("shape", [Collider(radius_m=0.05), Collider(size_m=(0.1, 0.1, 0.1))])
+def test_a_body_that_is_whirled_on_a_joint_keeps_its_speed(shape):
+    world, body = sk.GameWorld(), Body(velocity_mps=(0, 0, 10), spin_radps=(0, -10, 0))
+    bob, body.gravity_scale = world.spawn("bob", shape, body, position_m=(1, 0, 0)), 0
+    bob.add(Joint("ball", to=ball(world, (0, 0, 0), "fixed"), anchor_m=(-1, 0, 0)))
+    watched(world).step(120)
+    # Each substep h loses (ω h)² / 2 of the speed: in 2 s, with 64 a tick, that is 2.6%.
+    assert np.linalg.norm(velocity(bob)) == pytest.approx(10, rel=0.03)
+
+
+@pytest.mark.parametrize("gap_m", [0.003, 0.01, 0.05])
+def test_newtons_cradle_passes_the_speed_to_the_last_ball(gap_m):
+    world, elastic = sk.GameWorld(), {"gravity_scale": 0, "restitution": 1, "friction": 0}
+    balls = [ball(world, (-0.5, 0, 0), velocity_mps=(2, 0, 0), **elastic)]
+    balls += [ball(world, (n * (0.2 + gap_m), 0, 0), **elastic) for n in range(4)]
+    watched(world).step(40)
+    assert [velocity(each)[0] for each in balls] == pytest.approx([0, 0, 0, 0, 2], abs=0.05)
+
+
 def test_a_spring_gains_no_energy_while_something_else_splits_the_ticks():
     world, free = sk.GameWorld(), {"gravity_scale": 0}
     bob = ball(world, (2.1, 0, 0), **free)
@@ -193,7 +224,8 @@ def test_a_ball_that_rolls_fast_stays_on_top_and_keeps_its_speed(radius_m, speed
     body = Body(velocity_mps=(speed_mps, 0, 0), spin_radps=(0, 0, -speed_mps / radius_m))
     wheel = world.spawn("wheel", Collider(radius_m), body, position_m=(0, radius_m, 0.3))
     watched(world).run(1)
-    assert wheel.position_m[1] == pytest.approx(radius_m, abs=0.005)
+    assert wheel.position_m[1] == pytest.approx(radius_m, abs=0.0005)
+    assert abs(velocity(wheel)[1]) < 0.005  # Or it would dive once it left a ledge.
     assert wheel.position_m[0] == pytest.approx(speed_mps, rel=0.005)
 
 
