@@ -69,6 +69,7 @@ class Engine:
         self.remedies = Remedies(self)
         self._world.physics_hooks = self.remedies.friction
         self._handles: dict[int, Any] = {}
+        self._substeps = SUBSTEPS  # In a tick, for which the springs were made.
         self._joined: list[JointSpec] = []  # As they were asked for.
         self._joints: dict[JointSpec, Any] = {}
         self.bodies: dict[int, Any] = {}  # Rapier's views of them.
@@ -133,6 +134,9 @@ class Engine:
             self._unswept, len(self.dynamic), poses, targets, self.steps_m, *shapes
         )
         pieces = self.remedies.before_a_tick(pieces)
+        if self._substeps != (substeps := self.remedies.substeps(pieces)):
+            self._substeps = substeps
+            self.join(self._joined)  # What is taken off a spring's damping depends on them.
         # The solver starts from the last step's forces, which a step of another length spoils.
         is_cold = self.cold or max(pieces, SUBSTEPS) != max(self.pieces, SUBSTEPS)
         for piece in range(1, pieces + 1):
@@ -188,7 +192,7 @@ class Engine:
 
     def join(self, specs: list[JointSpec]) -> None:
         """Make `specs` the joints. One that is already there keeps the forces in it."""
-        self._joined, substep_s = specs, 1 / self.tick_hz / max(self._tuned_for[0], SUBSTEPS)
+        self._joined, substep_s = specs, 1 / self.tick_hz / self._substeps
         wanted = dict.fromkeys(rapier.without_false_damping(specs, self.specs, substep_s))
         self.remedies.note_joints(specs)
         joints = self._world.impulse_joints
@@ -276,7 +280,6 @@ class Engine:
             for body in self.bodies.values():
                 body.soft_ccd_prediction = 1e5 if pieces == MOST_PIECES else 0
         self._tuned_for = pieces, is_cold
-        self.join(self._joined)  # What is taken off a spring's damping depends on the substep.
 
     def _put(self, slots: Rows, poses: Floats) -> list[Any]:
         """Note that the bodies in `slots` are at `poses`, and give those as Rapier takes them."""

@@ -36,6 +36,7 @@ class Remedies:
         self._tumbling: dict[int, Floats] = {}  # The spin with which each began this tick.
         self._set_for = False, False, False  # Boxes that spin, boxes that bounce, balls that roll.
         self._jointed: list[int] = []
+        self._sprung: set[int] = set()
         self.sort([])
 
     def sort(self, loose: list[int]) -> None:
@@ -46,17 +47,20 @@ class Remedies:
         self.any_bounce = any(specs[n].restitution for n in self._boxes.tolist())  # Of the boxes.
         self._hooked.intersection_update(loose)
         self._jointed = [n for n in self._jointed if n in specs]
+        self._sprung.intersection_update(specs)
         self._finer = {n: more for n, more in self._finer.items() if n in specs}
 
     def note_joints(self, joints: list[JointSpec]) -> None:
-        """List the bodies that may swing round a point other than their middle.
-
-        With any spring there are none, since its damping is worked out for the usual substep.
-        """
-        ends = (end for joint in joints for end in zip(joint.slots, joint.anchors_m, strict=True))
+        """List the bodies that may swing round a point other than their middle, and the sprung."""
+        rigid = [joint for joint in joints if joint.kind != "spring"]
+        ends = (end for joint in rigid for end in zip(joint.slots, joint.anchors_m, strict=True))
         swinging = {slot for slot, anchor_m in ends if any(anchor_m)}.intersection(self._loose)
-        has_springs = any(joint.kind == "spring" for joint in joints)
-        self._jointed = [] if has_springs or len(swinging) > _FEW else sorted(swinging)
+        self._jointed = sorted(swinging) if len(swinging) <= _FEW else []
+        self._sprung = {slot for joint in joints if joint.kind == "spring" for slot in joint.slots}
+
+    def substeps(self, pieces: int) -> int:
+        """How many a body on a spring takes in a tick of so many `pieces`."""
+        return max(pieces, _SWING_SUBSTEPS if self._finer else SUBSTEPS)
 
     def tune_contacts(self) -> None:
         """A contact is a spring tuned to the lighter body, which a far heavier one would crush.
@@ -141,6 +145,8 @@ class Remedies:
         """Each substep takes a little of the speed of what swings round a joint: less, if short."""
         engine, more = self._engine, max(_SWING_SUBSTEPS - max(pieces, SUBSTEPS), 0) // pieces
         finer = {slot: more for slot in self._jointed if engine.turns_rad[slot] > _TURNING_RAD}
+        if finer:  # A spring's damping is worked out for one substep, so all springs must take it.
+            finer |= dict.fromkeys(self._sprung, more)
         for slot in sorted({slot for slot, _ in finer.items() ^ self._finer.items()}):
             engine.bodies[slot].additional_solver_iterations = finer.get(slot, 0)
         self._finer = finer

@@ -175,7 +175,7 @@ class Stage:
             pose[3:] = quaternion_product(turn_by(by[3:]), pose[3:])
 
     def _specs_here(self) -> list[BodySpec]:
-        """Those of the roster, as they are to this frame."""
+        """Those of the roster. To this frame, what is fixed in another one, or carried, moves."""
         roster, specs = self.roster, list(self.roster.specs)
         others = set(roster.frames) - {self.vantage.frame}
         scales = {f: round(np.linalg.norm(axes_of(f, self.vantage), 2), 9) for f in others}
@@ -224,9 +224,9 @@ class Stage:
         """None if the focus is fast, and no body goes along with it."""
         if self._is_new:
             carrier = body_above(self.focus) or self.focus
-            self._carrier = carrier.get(Body) if carrier in self.dynamic else None
-        if self._carrier:
-            return self._carrier.motion[:3]
+            self._focus_body = carrier.get(Body) if carrier in self.dynamic else None
+        if self._focus_body:
+            return self._focus_body.motion[:3]
         focus_mps = _last_velocity_mps(self.starts, self.ends, self.engine.tick_hz)
         half_mps = math.hypot(*focus_mps.tolist()) / 2
         if half_mps > FAST_MPS / 4:

@@ -15,6 +15,7 @@ import numpy as np
 from simkit.physics.body import Body
 from simkit.physics.engine import Engine, poses_of
 from simkit.physics.ground import JUMP_MPS
+from simkit.physics.pieces import angle_rad
 from simkit.physics.rapier import BodySpec
 from simkit.physics.roster import NEAR_M
 from simkit.scene import Entity, ReferenceFrame
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from simkit.physics.stage import Stage
 
 # A stand-in that is truer than this is left alone, so that a stack can come to rest. A turn or a
-# spin counts as it would a metre or so from the middle.
+# spin counts as it would half a metre or so from the middle.
 _STRAY_M, _STRAY_MPS = 1e-3, 0.02
 
 
@@ -131,7 +132,7 @@ class StandIns:
             slots.update(zip(new, added.tolist(), strict=True))
         for body, (_, pose, motion, gravity_mps2) in chosen.items():
             slot = slots[body]
-            turned = math.sqrt(abs(1 - (pose[3:] @ engine.poses[slot, 3:]) ** 2))
+            turned = angle_rad(pose, engine.poses[slot]) / 2
             is_off = math.dist(pose[:3], engine.poses[slot, :3]) + turned > _STRAY_M
             if is_off:
                 engine.place(np.array([slot]), pose[None])

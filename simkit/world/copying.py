@@ -6,6 +6,7 @@ import functools
 import gc
 import inspect
 import io
+import itertools
 import pickle
 import sys
 import types
@@ -119,7 +120,7 @@ def _set_members(kind: type, members: dict[str, Any]) -> None:
 
 
 def _is_part_of_the_run(thing: Any, world: Scene) -> bool:
-    """Whether a class or a module is a system's own, holds only variables, or leads to `world`."""
+    """Whether a class or a module is a system's own, holds variables, or leads to `world`."""
     if any(thing in type(getattr(each, "__self__", each)).__mro__ for each in world.systems):
         return True
     is_plain = inspect.ismodule(thing) or thing.__bases__ == (object,)
@@ -128,7 +129,19 @@ def _is_part_of_the_run(thing: Any, world: Scene) -> bool:
         map(inspect.isroutine, members.values())
     )
     is_a_record = is_plain and only_variables and thing not in world.attached_types
-    return is_a_record or _leads_to(thing, world)
+    functions = filter(inspect.isfunction, [*world.systems, *members.values()])
+    is_written = any(_writes_to(thing, function) for function in functions)
+    return is_a_record or is_written or _leads_to(thing, world)
+
+
+def _writes_to(thing: Any, function: Any) -> bool:
+    """Whether `function` has the like of `Thing.count += 1`, or of `Thing.log.append(...)`."""
+    for step, after in itertools.pairwise(dis.get_instructions(function)):
+        if step.opname == "LOAD_GLOBAL" and function.__globals__.get(step.argval) is thing:
+            is_a_list = isinstance(vars(thing).get(after.argrepr), list)
+            if is_a_list or after.opname in ("COPY", "STORE_ATTR"):
+                return True
+    return False
 
 
 def _leads_to(start: Any, world: Scene) -> bool:

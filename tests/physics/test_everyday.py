@@ -117,7 +117,11 @@ def test_a_body_that_is_whirled_on_a_joint_keeps_its_speed(shape):
     world, body = sk.GameWorld(), Body(velocity_mps=(0, 0, 10), spin_radps=(0, -10, 0))
     bob, body.gravity_scale = world.spawn("bob", shape, body, position_m=(1, 0, 0)), 0
     bob.add(Joint("ball", to=ball(world, (0, 0, 0), "fixed"), anchor_m=(-1, 0, 0)))
+    weight = ball(world, (9, 2.1, 0), gravity_scale=0)  # Which must neither gain nor lose by it.
+    weight.add(Joint("spring", to=ball(world, (9, 0, 0), "fixed"), length_m=2, stiffness_npm=400))
     watched(world).step(120)
+    swing_m = math.hypot(weight.position_m[1] - 2, velocity(weight)[1] / 20)
+    assert swing_m == pytest.approx(0.1, rel=0.05)
     # Each substep h loses (ω h)² / 2 of the speed: in 2 s, with 64 a tick, that is 2.6%.
     assert np.linalg.norm(velocity(bob)) == pytest.approx(10, rel=0.03)
 

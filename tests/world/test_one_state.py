@@ -89,6 +89,14 @@ def test_a_copy_is_independent_however_a_system_names_its_entity(way, home, tmp_
 
 TALLIES = {
     "a class": "class Tally: n = 0\ndef system(tick): Tally.n += 1\ncount = lambda: Tally.n",
+    "a component's class": (
+        "class Shot:\n fired = 0\n def __init__(self): Shot.fired += 1\nball.add(Shot())\n"
+        "system, count = lambda tick: Shot(), lambda: Shot.fired - 1"
+    ),
+    "a list in a class with methods": (
+        "class Log:\n rows = []\n def show(self): pass\n"
+        "system, count = lambda tick: Log.rows.append(1), lambda: len(Log.rows)"
+    ),
     "a module": (
         "import types\nm = types.ModuleType('m')\nm.seen = []\n"
         "system = lambda tick: m.seen.append(1)\ncount = lambda: len(m.seen)"
